@@ -1,0 +1,27 @@
+"""Exact, fast k-means and hierarchical clustering, with the workflow around them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from covey.compute.progress import on_progress as on_progress
+    from covey.kmeans.estimator import KMeans as KMeans
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import covey` costs neither Numba nor scikit-learn.
+_HOMES = {
+    "KMeans": "kmeans.estimator",
+    "on_progress": "compute.progress",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'covey' has no attribute {name!r}")
+    return getattr(import_module(f"covey.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""k-means: estimators, their drivers and the kernels under them."""
