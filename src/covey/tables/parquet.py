@@ -1,0 +1,24 @@
+"""Parquet, whose columns come with their names and types."""
+
+import io
+from pathlib import Path
+
+import polars as pl
+
+from covey.tables.source import InputError
+
+
+class Parquet:
+    def __init__(self, raw: bytes) -> None:
+        try:
+            self.cells = pl.read_parquet(raw)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise InputError(f"The file is damaged or not Parquet ({str(error).splitlines()[0]}).") from None
+        self.suffix = ".parquet"
+        self.notes: list[str] = []
+
+    def write(self, path: Path, name: str, header: int | None, labels: pl.Series) -> None:
+        # Built in memory, so that a full disk raises a plain OSError below.
+        buffer = io.BytesIO()
+        self.cells.with_columns(labels.alias(name)).write_parquet(buffer)
+        path.write_bytes(buffer.getvalue())
