@@ -25,7 +25,7 @@ def make_features(columns: list[Column]) -> Features:
         found = listed([f"{column.name!r:.60} ({column.kind})" for column in columns])
         raise InputError(f"There is no column of numbers to cluster on, only {found}.")
     values = np.stack([column.values for column in used])
-    usable = np.isfinite(values).any(axis=0)
+    usable = np.asarray(np.isfinite(values).any(axis=0))
     values = values.compress(usable, axis=1)
     gaps = np.isnan(values)
     gapped = np.flatnonzero(gaps.any(axis=1))

@@ -17,6 +17,8 @@ SERIAL_WORDS = {"number", "num", "no", "nr", "nummer", "code", "key", "phone"}
 ROW_NAMES = {"", "index", "row", "unnamed 0"}
 # A last word such as customerid, but not an ordinary word that ends so.
 RUN_TOGETHER_ID = re.compile(r"\b(?!\w*(?:paid|acid|lipid|fluid|liquid|solid|valid|covid|humid|oid)$)\w{3,}id$")
+# In a file that is clustered again, the old labels must not steer the new ones.
+EARLIER_LABELS = re.compile(r"cluster(_\d+)?", re.IGNORECASE)
 DATE_WORDS = {"date", "dt", "datum", "timestamp"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = rf"^(?:\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}\b|\d{{4}}-\d\d(?:-\d\dt|$)|(?:\d\d?[ -])?{_MONTH}[ -]\d)"
@@ -30,7 +32,10 @@ def kind_of_numbers(name: str, values: NDArray[np.float64], cells: pl.Series) ->
     words = _words(name)
     if DATE_WORDS.intersection(words[:1] + words[-1:]) and values.min() > 20_000:  # days or seconds since an epoch
         return "date"
-    if (values != np.floor(values)).any() or values.min() < 0:
+    whole = (values == np.floor(values)).all()
+    if whole and EARLIER_LABELS.fullmatch(name):
+        return "category"
+    if not whole or values.min() < 0:
         return "number"
     if ID_WORDS.intersection(words[:1] + words[-1:]):
         return "id"

@@ -35,7 +35,8 @@ def find_header(cells: pl.DataFrame) -> tuple[int | None, int]:
             words = {cell for cell, is_word in zip(top.row(row), numbers.words[:, row], strict=True) if is_word}
             return len(words), row - candidates.index(row), -row
 
-        header = max(candidates, key=merit)
+        # Files that were joined repeat their header, and the first copy counts.
+        header = top.rows().index(top.row(max(candidates, key=merit)))
     elif not numeric.any() or _numbered_columns(numbers.values[numeric][:, wide]):
         header = int(wide[0])
     else:
@@ -86,7 +87,8 @@ def find_totals(text: pl.DataFrame, values: NDArray[np.float64]) -> Mask:
 def _has_label(text: pl.DataFrame, pattern: str, rows: int) -> Mask:
     if not text.width:
         return np.zeros(rows, dtype=bool)
-    return pl.concat(text.get_columns()).str.contains(pattern).fill_null(False).to_numpy().reshape(-1, rows).any(axis=0)
+    found = pl.concat(text.get_columns()).str.contains(pattern).fill_null(False)
+    return np.asarray(found.to_numpy().reshape(-1, rows).any(axis=0))
 
 
 def _agree(values: NDArray[np.float64], sums: NDArray[np.float64]) -> Mask:

@@ -75,7 +75,7 @@ def _read_sheets(raw: bytes, wanted: str | None) -> dict[str, Rows]:
         raise InputError(f"There is no sheet {wanted!r}, only {listed([repr(sheet.name) for sheet in sheets], 20)}.")
     return {
         sheet.name: sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
-        for sheet in map(workbook.get_sheet_by_name, names)
+        for sheet in (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
         if sheet.height
     }
 

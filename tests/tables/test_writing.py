@@ -1,0 +1,85 @@
+"""A table is written back as it came, with one more column."""
+
+import csv
+import datetime
+import io
+import zipfile
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from python_calamine import CalamineWorkbook
+
+from covey.tables.workbook import _ExactFloat
+
+
+@pytest.fixture
+def labelled(read, tmp_path):
+    """Read a file, number its rows, and return the bytes that are written."""
+
+    def labelled(content):
+        table = read(content)
+        table.write(tmp_path / "out", "cluster", np.arange(len(table.columns[0].values)))
+        return (tmp_path / "out").read_bytes()
+
+    return labelled
+
+
+def test_csv_cells_are_kept_as_typed(labelled):
+    lines = ["code,country,x,note", '007,NA,1.50,"a, ""b"""', "010,,1e3, spaced ", '011,DE,-2,"two\nlines"']
+    expected = [f"{line},{label}\n" for line, label in zip(lines, ["cluster", 0, 1, 2], strict=True)]
+    assert labelled("\n".join(lines)).decode() == "".join(expected)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_csv_keeps_its_encoding_separator_and_line_ends(labelled, encoding):
+    written = labelled("Straße;Größe\r\nMüller;1,5\r\nKöhler;2,5\r\n".encode(encoding))
+    assert written == "Straße;Größe;cluster\r\nMüller;1,5;0\r\nKöhler;2,5;1\r\n".encode(encoding)
+
+
+def test_rows_above_the_header_stay_unlabelled(labelled):
+    assert labelled("Sales\nx,y\n1,2\n3,5\n") == b"Sales,,\nx,y,cluster\n1,2,0\n3,5,1\n"
+
+
+@pytest.mark.parametrize(("header", "ours"), [("x,Cluster", "cluster_2"), ("cluster,cluster_2", "cluster_3")])
+def test_a_name_that_is_taken_gains_a_number(labelled, header, ours):
+    assert labelled(f"{header}\n1,2\n3,5\n").decode() == f"{header},{ours}\n1,2,0\n3,5,1\n"
+
+
+def test_csv_guards_formulas_but_never_numbers(labelled):
+    formulas, harmless = ["=1+1", "@SUM(A1)", "-2+3", "+A1", "\t=A1"], ["-5", "+1.5e3", "-$4", "-", "a=b"]
+    text = "=note,x\n" + "".join(f"{cell},{row}\n" for row, cell in enumerate(formulas + harmless))
+    written = [row[0] for row in csv.reader(labelled(text).decode().splitlines())]
+    assert written == [f"'{cell}" for cell in ["=note", *formulas]] + harmless
+
+
+def test_xlsx_keeps_types_and_writes_formulas_as_text(labelled, workbook):
+    rows = [
+        ["code", "note", "x", "day", "paid"],
+        ["007", "=1+1", 1.234e-12, datetime.date(2024, 1, 31), True],
+        ["010", "{=A1}", _ExactFloat(0.1 + 0.2), datetime.date(2024, 2, 1), False],
+    ]
+    written = labelled(workbook(Data=rows))
+    sheet = CalamineWorkbook.from_filelike(io.BytesIO(written)).get_sheet_by_name("Data", load_merged_cells=False)
+    assert sheet.to_python() == [[*row, label] for row, label in zip(rows, ["cluster", 0, 1], strict=True)]
+    assert b"<f" not in zipfile.ZipFile(io.BytesIO(written)).read("xl/worksheets/sheet1.xml")
+
+
+def test_parquet_keeps_its_columns_and_types(labelled):
+    frame = pl.DataFrame(
+        {
+            "code": ["007", "=1+1"],
+            "big": [2**62 + 1, None],
+            "x": pl.Series([1.5, 2.5], dtype=pl.Float32),
+            "price": pl.Series(["1.10", "2.25"]).cast(pl.Decimal(5, 2)),
+            "day": [datetime.date(2024, 1, 31), None],
+            "kind": pl.Series(["a", "b"], dtype=pl.Categorical),
+            "paid": [True, False],
+            "tags": [["a"], []],
+            "nothing": [None, None],
+        }
+    )
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer)
+    assert_frame_equal(pl.read_parquet(labelled(buffer.getvalue())), frame.with_columns(cluster=pl.Series([0, 1])))
