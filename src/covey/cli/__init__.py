@@ -1,0 +1,5 @@
+"""The `covey` command: arguments, progress bars and messages."""
+
+from covey.cli.commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,73 @@
+"""The steps of clustering a table, in order."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.compute.progress import report
+from covey.kmeans.estimator import KMeans
+from covey.tables.features import Features, make_features
+from covey.tables.source import InputError, ReadOptions, counted
+from covey.tables.table import Table, read_table
+from covey.workflow.result import Result
+
+STARTS = 10
+SET_ASIDE = -1
+
+
+def cluster(path: Path, k: int, seed: int = 0, options: ReadOptions | None = None) -> Result:
+    """Cluster the rows of a CSV, xlsx or Parquet file by k-means on its standardised columns of numbers."""
+    report("reading", 0, 1)
+    table = read_table(path, options or ReadOptions())
+    features = make_features(table.columns)
+    _require_distinct_rows(features.scaled, k)
+
+    model = KMeans(k, n_init=STARTS, random_state=seed).fit(features.scaled)
+
+    labels = np.full(len(features.usable), SET_ASIDE)
+    labels[features.usable] = _largest_first(model.labels_)
+    return Result(path, table, labels, _summarise(table, features, labels, model.inertia_, seed))
+
+
+def _require_distinct_rows(rows: NDArray[np.float64], k: int) -> None:
+    seen = set()
+    for row in rows:
+        seen.add((row + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
+        if len(seen) >= k:
+            return
+    raise InputError(f"Cannot make {k:,} clusters from {counted(len(seen), 'distinct row')}. Give a smaller -k.")
+
+
+def _largest_first(labels: NDArray[np.integer]) -> NDArray[np.intp]:
+    """Renumber by size; of two equal clusters, the one whose first row comes first."""
+    _, first_rows, inverse, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
+    return np.argsort(np.lexsort((first_rows, -sizes)))[inverse]
+
+
+def _summarise(table: Table, features: Features, labels: NDArray[np.intp], sse: float, seed: int) -> dict[str, Any]:
+    members = labels[features.usable]
+    sizes = np.bincount(members)
+    centres = np.transpose([np.bincount(members, weights=column) for column in features.original.T]) / sizes[:, None]
+    used = set(features.names)
+    return {
+        "rows": len(labels),
+        "set_aside": len(labels) - len(members),
+        "k": len(sizes),
+        "seed": seed,
+        "sse": float(sse),
+        "columns": [
+            {"name": column.name, "kind": column.kind, "used": column.name in used} for column in table.columns
+        ],
+        "clusters": [
+            {
+                "cluster": number,
+                "name": f"Cluster {number}",
+                "size": size,
+                "centre": dict(zip(features.names, centre, strict=True)),
+            }
+            for number, (size, centre) in enumerate(zip(sizes.tolist(), centres.tolist(), strict=True))
+        ],
+        "notes": table.notes + features.notes,
+    }
