@@ -24,7 +24,8 @@ def cluster(path: Path, k: int, seed: int = 0, options: ReadOptions | None = Non
     features = make_features(table.columns)
     _require_distinct_rows(features.scaled, k)
 
-    model = KMeans(k, n_init=STARTS, random_state=seed).fit(features.scaled)
+    # Run until no row moves, so that the centres reported, which are means, are those that gave the labels.
+    model = KMeans(k, n_init=STARTS, tol=0, random_state=seed).fit(features.scaled)
 
     labels = np.full(len(features.usable), SET_ASIDE)
     labels[features.usable] = _largest_first(model.labels_)
