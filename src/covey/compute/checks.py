@@ -1,0 +1,108 @@
+"""Input checks. Estimators run them once, so that kernels need none."""
+
+import os
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from covey.compute.threads import run_blocks
+
+_ORDINARY_EXPONENTS = range(-200, 200)  # squares of such values, and of their differences, fit in float64
+
+
+def as_rows(X: Any) -> np.ndarray:
+    """`X` as a read-only, C-ordered matrix of float32 or float64, copied only when it must be."""
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked values; fill or drop them first")
+    X = np.asarray(X)
+    if X.ndim != 2 or 0 in X.shape:
+        raise ValueError(f"X must be a 2D array with at least one row and one column, but has shape {X.shape}")
+    if X.dtype.kind not in "biufO":
+        raise ValueError(f"X must hold real numbers, not {X.dtype}")
+    dtype = np.dtype(np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
+    if X.dtype != dtype or not (X.flags.c_contiguous and X.flags.aligned):
+        require_memory(X.size * dtype.itemsize, f"A {dtype} copy of X")
+        X = np.array(X, dtype, order="C")
+    return read_only(X)
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Numba compiles a kernel again for a writable array, and cannot write to this one."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def largest_magnitude(rows: np.ndarray, name: str = "X") -> float:
+    """The largest absolute value. Refuses NaN and infinity, naming the first."""
+    height = max(1, 2**16 // rows.shape[1])  # the second look at each piece finds it in the cache
+
+    def scan(start: int, stop: int) -> float:
+        pieces = (rows[first : min(first + height, stop)] for first in range(start, stop, height))
+        return np.max([(piece.max(), -piece.min()) for piece in pieces])
+
+    largest = float(np.max(run_blocks(scan, len(rows), rows[0].nbytes / 20)))
+    if not np.isfinite(largest):
+        row, column = divmod(int(np.isfinite(rows).argmin()), rows.shape[1])
+        found = "NaN" if np.isnan(rows[row, column]) else "infinity"
+        raise ValueError(f"{name} contains {found} at row {row}, column {column}")
+    return largest
+
+
+def safe_exponent(magnitude: float) -> int:
+    """The power of two to divide by so that squares neither overflow nor vanish: 0 for all ordinary data."""
+    exponent = int(np.frexp(magnitude)[1])
+    return 0 if exponent in _ORDINARY_EXPONENTS else exponent
+
+
+def rescaled(values: np.ndarray, exponent: int) -> np.ndarray:
+    """`values` divided by ``2**exponent``, which loses nothing."""
+    with np.errstate(over="ignore"):
+        return read_only(np.ldexp(values, -exponent, dtype=np.float64)) if exponent else values
+
+
+def refuse_overflow(values: Any, what: str) -> None:
+    if not np.isfinite(values).all():
+        raise ValueError(f"Overflow: {what} is too large for floating point. Scale the data down.")
+
+
+def as_weights(sample_weight: Any, count: int) -> np.ndarray:
+    if sample_weight is None:
+        return read_only(np.ones(count))
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape not in ((), (count,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {count} rows")
+    weights = np.ascontiguousarray(np.broadcast_to(weights, count))
+    valid = np.isfinite(weights) & (weights >= 0)
+    if not valid.all():
+        row = valid.argmin()
+        raise ValueError(f"sample_weight must be finite and not negative, but is {weights[row]} at row {row}")
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero")
+    return read_only(weights)
+
+
+def check_integer(name: str, value: Any, least: int) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: Any, least: float = 0) -> float:
+    if not isinstance(value, Real) or not least <= float(value) < np.inf:
+        raise ValueError(f"{name} must be a finite number of at least {least}, not {value!r}")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def require_memory(size: int, what: str) -> None:
+    """Refuse, before it is allocated, what is larger than the machine's memory."""
+    if hasattr(os, "sysconf") and size > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
+        raise ValueError(f"{what} needs {size / 1e9:,.1f} GB of memory, and this machine has {memory / 1e9:,.1f} GB")

@@ -1,0 +1,118 @@
+"""Float64 distances from rows to targets under any metric: all of them, or only the nearest."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.compute.checks import read_only, require_memory
+from covey.compute.jit import kernel
+from covey.compute.metrics import Metric, finish, metric_tile, squared_distance
+from covey.compute.simd import DOUBLE_LANES, aligned, full, maximum, minimum, where
+from covey.compute.threads import run_blocks
+from covey.compute.tile import TILE_ROWS, pack
+
+
+class Nearest(NamedTuple):
+    """For each row: its nearest target (the lowest-numbered on a tie), and its distance to that and the next."""
+
+    index: np.ndarray
+    distance: np.ndarray
+    runner_up: np.ndarray
+
+
+def pairwise(rows: np.ndarray, targets: np.ndarray, metric: Metric, dtype: type = np.float64) -> np.ndarray:
+    require_memory(len(rows) * len(targets) * np.dtype(dtype).itemsize, f"A {len(rows):,} x {len(targets):,} matrix")
+    distances: np.ndarray = np.empty((len(rows), len(targets)), dtype)
+    targets = _as_targets(targets)
+
+    def fill(start: int, stop: int) -> None:
+        _fill_distances(rows[start:stop], targets, metric, _new_panel(rows), distances[start:stop])
+
+    run_blocks(fill, len(rows), _cost(targets), step="distances")
+    return distances
+
+
+def nearest(rows: np.ndarray, targets: np.ndarray, metric: Metric, picks: np.ndarray | None = None) -> Nearest:
+    """The nearest target of every row, or of the rows numbered in `picks`."""
+    picks = np.arange(len(rows)) if picks is None else picks
+    found = Nearest(np.empty(len(picks), np.int32), np.empty(len(picks)), np.empty(len(picks)))
+    targets = _as_targets(targets)
+
+    def search(start: int, stop: int) -> None:
+        _find_nearest(start, stop, rows, picks, targets, metric, _new_panel(rows), found)
+
+    run_blocks(search, len(picks), _cost(targets))
+    return found
+
+
+def squared_errors(rows: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Each row's squared Euclidean distance to the centre that its label names."""
+    errors, centres = np.empty(len(rows)), _as_targets(centres)
+
+    def fill(start: int, stop: int) -> None:
+        _fill_errors(rows[start:stop], centres, labels[start:stop], errors[start:stop])
+
+    run_blocks(fill, len(rows), 2 + rows.shape[1] / 3)
+    return errors
+
+
+def _as_targets(targets: np.ndarray) -> np.ndarray:
+    return read_only(np.ascontiguousarray(targets, np.float64))
+
+
+def _new_panel(rows: np.ndarray) -> np.ndarray:
+    return aligned((rows.shape[1], DOUBLE_LANES), np.float64)
+
+
+def _cost(targets: np.ndarray) -> float:
+    return (len(targets) + 8) * (targets.shape[1] + 4) / 16
+
+
+@kernel
+def _fill_distances(
+    rows: np.ndarray, targets: np.ndarray, metric: Metric, panel: np.ndarray, distances: np.ndarray
+) -> None:
+    for first in range(0, len(rows), DOUBLE_LANES):
+        pack(rows, None, first, panel)
+        for target in range(0, len(targets), TILE_ROWS):
+            values = metric_tile(panel, targets, target, metric)
+            for offset in range(min(TILE_ROWS, len(targets) - target)):
+                finished = finish(values[offset], metric)
+                for lane in range(min(DOUBLE_LANES, len(rows) - first)):
+                    distances[first + lane, target + offset] = finished[lane]
+
+
+@kernel
+def _find_nearest(
+    start: int,
+    stop: int,
+    rows: np.ndarray,
+    picks: np.ndarray,
+    targets: np.ndarray,
+    metric: Metric,
+    panel: np.ndarray,
+    found: Nearest,
+) -> None:
+    for first in range(start, stop, DOUBLE_LANES):
+        pack(rows, picks, first, panel)
+        best = second = full(np.float64, np.inf)
+        winner = full(np.float64, 0)
+        for target in range(0, len(targets), TILE_ROWS):
+            values = metric_tile(panel, targets, target, metric)
+            for offset in range(TILE_ROWS):
+                if target + offset < len(targets):
+                    value = values[offset]
+                    winner = where(value < best, target + offset, winner)
+                    second = minimum(maximum(value, best), second)
+                    best = minimum(value, best)
+        best, second = finish(best, metric), finish(second, metric)
+        for lane in range(min(DOUBLE_LANES, stop - first)):
+            found.index[first + lane] = winner[lane]
+            found.distance[first + lane] = best[lane]
+            found.runner_up[first + lane] = second[lane]
+
+
+@kernel
+def _fill_errors(rows: np.ndarray, centres: np.ndarray, labels: np.ndarray, errors: np.ndarray) -> None:
+    for row in range(len(rows)):
+        errors[row] = squared_distance(rows, row, centres, labels[row])

@@ -1,0 +1,61 @@
+"""The compile policy for every kernel, and a cache that is never stale."""
+
+import hashlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+# Kernels allocate nothing, so they need no reference counting (_nrt), which halves the time to compile them.
+_POLICY: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a serial function that Python calls. It releases the GIL and is cached on disk."""
+    compiled: Any = numba.njit(nogil=True, **_POLICY)(function)
+    with suppress(RuntimeError):  # Numba found no folder that it can write to
+        compiled._cache = _KernelCache(function)
+    return compiled
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call, and that becomes part of them."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_POLICY)(function)
+
+
+@cache
+def _source_stamp() -> str:
+    """Numba watches only a kernel's own file, but a kernel holds code and constants from others."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())  # type: ignore[attr-defined]
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+class _FilePerEntry(IndexDataCacheFile):
+    """Files named by what they hold. Numba's shared index can mix up entries that two processes save at once."""
+
+    def _name(self, key: Any) -> str:
+        digest = hashlib.sha256(f"{self._source_stamp} {key}".encode())
+        return self._data_name(int(digest.hexdigest()[:16], 16))
+
+    def load(self, key: Any) -> Any:
+        with suppress(Exception):  # absent or damaged: compile again
+            return self._load_data(self._name(key))
+
+    def save(self, key: Any, data: Any) -> None:
+        self._save_data(self._name(key), data)
+
+
+class _KernelCache(FunctionCache):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _FilePerEntry(self.cache_path, self._impl.filename_base, _source_stamp())
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # a full or read-only disk means uncached
+            super().save_overload(sig, data)

@@ -1,0 +1,107 @@
+"""Each metric, written once: how rows are prepared, what the tile accumulates, and how that becomes a distance."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covey.compute.checks import check_choice, largest_magnitude, read_only
+from covey.compute.jit import inline
+from covey.compute.simd import DOUBLE_LANES, full, load_doubles, sqrt, total
+from covey.compute.tile import ABSOLUTE_DIFFERENCE, LARGEST_DIFFERENCE, SQUARED_DIFFERENCE, TEXTBOOK_SQUARE, tile
+
+
+class Metric(NamedTuple):
+    """A value that kernels read as they run, so that one compiled kernel serves every metric."""
+
+    term: int
+    root: bool = False
+    factor: float = 1.0
+
+
+# Between unit rows, 1 - cosine is half the squared distance, which cannot round below zero.
+METRICS = {
+    "euclidean": Metric(SQUARED_DIFFERENCE, root=True),
+    "sqeuclidean": Metric(SQUARED_DIFFERENCE),
+    "manhattan": Metric(ABSOLUTE_DIFFERENCE),
+    "chebyshev": Metric(LARGEST_DIFFERENCE),
+    "cosine": Metric(SQUARED_DIFFERENCE, factor=0.5),
+    "correlation": Metric(SQUARED_DIFFERENCE, factor=0.5),
+}
+_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+
+
+def metric_name(metric: Any) -> str:
+    name = check_choice("metric", metric, [*METRICS, *_ALIASES, "precomputed"])
+    return _ALIASES.get(name, name)
+
+
+def prepare(rows: np.ndarray, name: str) -> np.ndarray:
+    """Finite rows, as the metric's kernels take them."""
+    if name == "precomputed":
+        _refuse_negative(rows)
+    if name == "correlation":
+        _refuse_rows(rows.min(axis=1) == rows.max(axis=1), "is constant, so its correlation is undefined")
+        rows = _shrunk(rows)
+        return unit_rows(rows - rows.mean(axis=1, keepdims=True))
+    return unit_rows(rows) if name == "cosine" else rows
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    rows = _shrunk(rows)
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    _refuse_rows(lengths == 0, "is all zeros, so its cosine distance is undefined")
+    rows /= lengths[:, None]
+    return read_only(rows)
+
+
+def _shrunk(rows: np.ndarray) -> np.ndarray:
+    """A float64 copy with each row scaled, exactly, to where its squares are safe."""
+    exponents = np.frexp(np.maximum(rows.max(axis=1), -rows.min(axis=1)))[1]
+    return np.ldexp(rows, -exponents[:, None], dtype=np.float64)
+
+
+def _refuse_rows(bad: np.ndarray, fault: str) -> None:
+    if bad.any():
+        raise ValueError(f"row {bad.argmax()} {fault}")
+
+
+def _refuse_negative(distances: np.ndarray) -> None:
+    largest_magnitude(distances)
+    if distances.min() < 0:
+        row, column = np.unravel_index(distances.argmin(), distances.shape)
+        raise ValueError(f"Negative values in data: the distance at row {row}, column {column} is {distances.min()}")
+
+
+@inline
+def metric_tile(panel: np.ndarray, rows: np.ndarray, first: int, metric: Metric) -> Any:
+    """The metric's tile. Its values rank as distances do, and `finish` turns them into distances."""
+    if metric.term == SQUARED_DIFFERENCE:
+        return tile(panel, rows, None, first, SQUARED_DIFFERENCE)
+    if metric.term == ABSOLUTE_DIFFERENCE:
+        return tile(panel, rows, None, first, ABSOLUTE_DIFFERENCE)
+    if metric.term == LARGEST_DIFFERENCE:
+        return tile(panel, rows, None, first, LARGEST_DIFFERENCE)
+    return tile(panel, rows, None, first, TEXTBOOK_SQUARE)
+
+
+@inline
+def finish(values: Any, metric: Metric) -> Any:
+    return sqrt(values) if metric.root else values * metric.factor
+
+
+@inline
+def squared_distance(rows: np.ndarray, row: int, others: np.ndarray, other: int) -> float:
+    """Between two single rows, in float64, summed in the same order whatever the rows' type."""
+    columns = rows.shape[1]
+    whole = columns - columns % DOUBLE_LANES
+    result = 0.0
+    if whole:
+        squares = full(np.float64, 0)
+        for column in range(0, whole, DOUBLE_LANES):
+            differences = load_doubles(rows, (row, column)) - load_doubles(others, (other, column))
+            squares += differences * differences
+        result = total(squares)
+    for column in range(whole, columns):
+        difference = np.float64(rows[row, column]) - others[other, column]
+        result += difference * difference
+    return result

@@ -1,0 +1,181 @@
+"""Nearest centres for rows with few columns: Hamerly's bound, a float32 filter, and float64 for close calls."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covey.compute.distances import nearest
+from covey.compute.jit import inline, kernel
+from covey.compute.lens import FARTHEST_SEEN, NEAREST_SEEN, ROUND_DOWN, Lens, lens_for, pack_seen
+from covey.compute.metrics import Metric
+from covey.compute.simd import (
+    LANES,
+    aligned,
+    full,
+    maximum,
+    minimum,
+    prefetch,
+    reinterpret,
+    round_up,
+    sqrt,
+    where,
+)
+from covey.compute.threads import run_blocks
+from covey.compute.tile import PRODUCT, TEXTBOOK_SQUARE, TILE_ROWS, tile
+
+_CHUNK = 2048  # rows sifted at a time
+
+_CLIP = 1e5 * FARTHEST_SEEN
+_EXACT = Metric(TEXTBOOK_SQUARE, root=True)
+
+
+class _Targets(NamedTuple):
+    """The centres as the filter meets them."""
+
+    doubled: np.ndarray  # -2 times each centre, seen through the lens
+    norms: np.ndarray  # squared, and shrunk by `rounding`
+    erosion: np.ndarray  # how much slack the last move of the centres cost each cluster's rows
+    rounding: float  # the filter errs by at most this share of the two squared norms
+    index_mask: int  # the low bits of a score, which carry the centre's number
+
+
+class NarrowSearch:
+    """Follows each row's nearest centre as the centres move.
+
+    A row's *slack* is a lower bound on how much farther its second-nearest centre is than its nearest
+    (Hamerly 2010, with his two bounds kept as their difference). Only rows that run out of it are looked at.
+    """
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows, self.lens = rows, lens_for(rows)
+        self.labels = np.zeros(len(rows), np.int32)
+        self.slack = np.zeros(len(rows), np.float32)
+        self.centres = np.empty((0, rows.shape[1]))
+
+    def assign(self, centres: np.ndarray) -> bool:
+        """Bring `labels` up to date. False if some row has no finite distance to any centre."""
+        count, columns = centres.shape
+        if count != len(self.centres):
+            self._start_over(centres)
+        _aim(centres, self.centres, self.lens, self.targets)
+        doubtful = np.concatenate(run_blocks(self._filter, len(self.rows), self.cost))
+        if len(doubtful) == 0:
+            return True
+        found = nearest(self.rows, centres, _EXACT, doubtful)
+        self.labels[doubtful] = found.index
+        _record_slack(doubtful, found.distance, found.runner_up, self.lens.scale, self.slack)
+        return bool(found.distance.max() < np.inf)
+
+    def relabel(self, rows: np.ndarray, labels: Any) -> None:
+        self.labels[rows], self.slack[rows] = labels, 0
+
+    def _start_over(self, centres: np.ndarray) -> None:
+        count, columns = centres.shape
+        if len(self.centres):
+            self.labels[:], self.slack[:] = 0, 0
+        self.centres = centres.copy()
+        padded = round_up(count, TILE_ROWS)
+        self.cost = 2 + (count + 16) * (columns + 6) / 150
+        self.targets = _Targets(
+            np.zeros((padded, columns), np.float32),
+            np.full(padded, 1e37, np.float32),
+            np.empty(count, np.float32),
+            (3 * columns + 12) * 2.0**-24,
+            2 ** (padded - 1).bit_length() - 1,
+        )
+
+    def _filter(self, start: int, stop: int) -> np.ndarray:
+        panel = aligned((self.rows.shape[1], LANES), np.float32)
+        picks = np.empty(stop - start + 2 * LANES, np.int64)
+        count = _sift(start, stop, self.rows, self.lens, self.targets, self.labels, self.slack, panel, picks)
+        return picks[:count].copy()
+
+
+@kernel
+def _aim(centres: np.ndarray, previous: np.ndarray, lens: Lens, targets: _Targets) -> None:
+    """Fill `targets` for the new centres, and copy them over the previous ones."""
+    farthest = second_farthest = 0.0
+    for centre in range(len(centres)):
+        norm = moved = 0.0
+        for column in range(centres.shape[1]):
+            value = centres[centre, column]
+            step = (value - previous[centre, column]) * lens.scale
+            seen = min(max((value - lens.origin[column]) * lens.scale, -_CLIP), _CLIP)
+            previous[centre, column] = value
+            targets.doubled[centre, column] = -2 * seen
+            norm += seen * seen
+            moved += step * step
+        targets.norms[centre] = norm * (1 - targets.rounding) - NEAREST_SEEN**2
+        targets.erosion[centre] = np.sqrt(moved) / ROUND_DOWN + NEAREST_SEEN
+        drift = np.float64(targets.erosion[centre])
+        second_farthest = max(second_farthest, min(drift, farthest))
+        farthest = max(farthest, drift)
+    for centre in range(len(centres)):
+        targets.erosion[centre] += second_farthest if targets.erosion[centre] == farthest else farthest
+
+
+@kernel
+def _sift(
+    start: int,
+    stop: int,
+    rows: np.ndarray,
+    lens: Lens,
+    targets: _Targets,
+    labels: np.ndarray,
+    slack: np.ndarray,
+    panel: np.ndarray,
+    picks: np.ndarray,
+) -> int:
+    """Label the rows whose slack has run out. Those too close to call end at the front of `picks`: give their count."""
+    doubtful = 0
+    for chunk in range(start, stop, _CHUNK):
+        end = doubtful
+        for row in range(np.uint64(chunk), np.uint64(min(chunk + _CHUNK, stop))):
+            left = slack[row] * ROUND_DOWN - targets.erosion[np.uint32(labels[row])]
+            slack[row] = left
+            picks[np.uint64(end)] = row
+            end += not left > 0
+        waiting = picks[:end]
+        for first in range(doubtful, end, LANES):
+            for ahead in range(first + LANES, min(first + 2 * LANES, end)):
+                prefetch(rows, (picks[np.uint64(ahead)], 0))
+                prefetch(rows, (picks[np.uint64(ahead)], rows.shape[1] - 1))
+            winners, margins = _two_nearest(panel, pack_seen(rows, waiting, first, lens, panel), targets)
+            for lane in range(min(LANES, end - first)):
+                row = np.uint64(picks[np.uint64(first + lane)])
+                labels[row], slack[row] = winners[lane], margins[lane]
+                if not margins[lane] > 0:
+                    picks[doubtful] = row
+                    doubtful += 1
+    return doubtful
+
+
+@inline
+def _two_nearest(panel: np.ndarray, norms: Any, targets: _Targets) -> Any:
+    """Each lane's likely nearest centre, and a slack that is positive only when that is certain.
+
+    A score is a lower bound on a squared distance. Read as integers, scores keep their order and can carry
+    the centre's number in their low bits, so that plain minima find it.
+    """
+    mask, shrunk = targets.index_mask, norms * (1 - targets.rounding)
+    best = second = reinterpret(full(np.float32, np.inf), np.int32)
+    number = full(np.int32, 0)
+    for first in range(0, len(targets.norms), TILE_ROWS):
+        products = tile(panel, targets.doubled, None, first, PRODUCT)
+        for offset in range(TILE_ROWS):
+            score = products[offset] + (shrunk + targets.norms[np.uint64(first + offset)])
+            key = reinterpret(score, np.int32) & ~mask | number
+            second = minimum(maximum(key, best), second)
+            best = minimum(key, best)
+            number += 1
+    # The winner's own norm is at most the row's plus their distance, whence the 6 and the 5.
+    most = maximum(reinterpret(best | mask, np.float32), 0) + norms * (6 * targets.rounding) + 2 * NEAREST_SEEN**2
+    upper = sqrt(most * (1 + 5 * targets.rounding))
+    lower = sqrt(maximum(reinterpret(second & ~mask, np.float32), 0)) * ROUND_DOWN
+    return best & mask, where(upper < FARTHEST_SEEN, lower - upper, 0)
+
+
+@kernel
+def _record_slack(rows: np.ndarray, best: np.ndarray, second: np.ndarray, scale: float, slack: np.ndarray) -> None:
+    for place in range(len(rows)):
+        slack[rows[place]] = min(second[place] * scale, FARTHEST_SEEN) * ROUND_DOWN - best[place] * scale

@@ -1,0 +1,143 @@
+"""Starting centres: greedy k-means++ (Arthur and Vassilvitskii 2007), or random rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.compute.jit import inline, kernel
+from covey.compute.lens import Lens, lens_for, pack_seen
+from covey.compute.progress import report
+from covey.compute.simd import LANES, aligned, full, load, maximum, minimum, round_up, store, total
+from covey.compute.threads import run_blocks
+from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, tile
+
+_CLIP = 1e13  # sums of squares stay finite in float32
+
+
+class _Field(NamedTuple):
+    """The rows in float32 panels, in blocks of equal size. Padding has no weight."""
+
+    panels: np.ndarray  # [panel, column, lane]
+    weights: np.ndarray  # [panel, lane]
+    closest: np.ndarray  # [panel, lane], the squared distance to the nearest centre so far
+    panels_per_block: int
+
+
+def random_rows(weights: np.ndarray, count: int, random: np.random.RandomState) -> np.ndarray:
+    """The numbers of `count` different rows, drawn by weight (Efraimidis and Spirakis 2006)."""
+    with np.errstate(divide="ignore", over="ignore"):
+        return np.argpartition(random.standard_exponential(len(weights)) / weights, count - 1)[:count]
+
+
+def plus_plus(
+    rows: np.ndarray, weights: np.ndarray, count: int, random: np.random.RandomState, trials: int | None = None
+) -> np.ndarray:
+    """The numbers of `count` rows. Each is the best of `trials` drawn by weight times squared distance.
+
+    One pass over the rows both applies the last winner and scores all the trials for the next.
+    """
+    trials = trials or 2 + int(math.log(count))
+    field = _pack(rows, weights)
+    blocks = len(field.panels) // field.panels_per_block
+    targets = np.full((1 + trials, rows.shape[1]), _CLIP, np.float32)  # the last winner, then the trials
+    potentials = np.zeros((1 + trials, blocks))  # the weighted error in each block, were that target a centre
+    picks, chosen = np.zeros(1 + trials, np.int64), np.empty(count, np.int64)
+    draws = random.random_sample((count, trials))
+
+    def score(start: int, stop: int) -> None:
+        _score(start, stop, field, targets, aligned((1 + trials + TILE_ROWS, LANES), np.float32), potentials)
+
+    # With every distance equal, the first centre is drawn by weight alone.
+    field.closest[:] = 1
+    potentials[1] = field.weights.reshape(blocks, -1).sum(axis=1)
+    draws[0] = draws[0, 0]
+    _draw(field, potentials[1], draws[0], targets, picks)
+    field.closest[:], targets[0] = np.inf, targets[1]
+    for step in range(count):
+        report("seeding", step, count)
+        run_blocks(score, blocks, field.panels_per_block * LANES * (rows.shape[1] + 4) / 8)
+        winner = 1 + potentials[1:].sum(axis=1).argmin()
+        chosen[step], targets[0] = picks[winner], targets[winner]
+        if step + 1 < count:
+            _draw(field, potentials[winner], draws[step + 1], targets, picks)
+    return chosen
+
+
+def _pack(rows: np.ndarray, weights: np.ndarray) -> _Field:
+    count, columns = rows.shape
+    per_block = max(1, min(2**13 // columns, 512, math.isqrt(count)) // LANES)
+    panels = round_up(count, per_block * LANES) // LANES
+    field = _Field(aligned((panels, columns, LANES), np.float32), *aligned((2, panels, LANES), np.float32), per_block)
+    lens, scale = lens_for(rows), 1 / weights.max()
+    run_blocks(lambda start, stop: _fill(start, stop, rows, weights, scale, lens, field), panels, LANES * (columns + 1))
+    return field
+
+
+@kernel
+def _fill(
+    start: int, stop: int, rows: np.ndarray, weights: np.ndarray, scale: float, lens: Lens, field: _Field
+) -> None:
+    for panel in range(start, stop):
+        pack_seen(rows, None, panel * LANES, lens, field.panels[panel])
+        for column in range(rows.shape[1]):
+            at = (panel, column, 0)
+            store(field.panels, at, minimum(maximum(load(field.panels, at), -_CLIP), _CLIP))
+        for lane in range(LANES):
+            row = np.uint64(panel * LANES + lane)
+            field.weights[panel, lane] = weights[row] * scale if row < len(rows) else 0
+
+
+@kernel
+def _score(start: int, stop: int, field: _Field, targets: np.ndarray, sums: np.ndarray, potentials: np.ndarray) -> None:
+    """Make the first target a centre, and find each block's potential with each target added."""
+    for block in range(start, stop):
+        for target in range(len(sums)):
+            store(sums, (target, 0), full(np.float32, 0))
+        for panel in range(block * field.panels_per_block, (block + 1) * field.panels_per_block):
+            weights, closest = load(field.weights, (panel, 0)), load(field.closest, (panel, 0))
+            for first in range(0, len(targets), TILE_ROWS):
+                squares = tile(field.panels[panel], targets, None, first, SQUARED_DIFFERENCE)
+                if first == 0:
+                    closest = minimum(squares[0], closest)
+                for offset in range(TILE_ROWS):
+                    at = (first + offset, 0)
+                    store(sums, at, load(sums, at) + weights * minimum(squares[offset], closest))
+            store(field.closest, (panel, 0), closest)
+        for target in range(len(targets)):
+            potentials[target, block] = total(load(sums, (target, 0)))
+
+
+@kernel
+def _draw(field: _Field, potentials: np.ndarray, draws: np.ndarray, targets: np.ndarray, picks: np.ndarray) -> None:
+    """Draw the next trials: a block by its potential, then a row in it, once it has seen the last winner."""
+    whole = 0.0
+    for potential in potentials:
+        whole += potential
+    for trial in range(1, len(targets)):
+        block, left = _land(potentials, draws[trial - 1] * whole)
+        opening, row = block * field.panels_per_block, block * field.panels_per_block * LANES
+        for panel in range(opening, opening + field.panels_per_block):
+            squares = tile(field.panels[panel], targets, None, 0, SQUARED_DIFFERENCE)[0]
+            shares = load(field.weights, (panel, 0)) * minimum(squares, load(field.closest, (panel, 0)))
+            for lane in range(LANES):
+                if shares[lane] > 0 and left >= 0:
+                    row, left = panel * LANES + lane, left - shares[lane]
+            if left < 0:
+                break
+        picks[trial] = row
+        for column in range(targets.shape[1]):
+            targets[trial, column] = field.panels[row // LANES, column, row % LANES]
+
+
+@inline
+def _land(shares: np.ndarray, point: float) -> tuple[int, float]:
+    """The share in which `point` falls when all are laid end to end, and how far into it."""
+    index, into = 0, 0.0
+    for place in range(len(shares)):
+        if shares[place] > 0:
+            index, into = place, point
+            point -= shares[place]
+            if point < 0:
+                break
+    return index, into
