@@ -1,0 +1,1 @@
+"""covey raced against its peers. Each module here is one family, and has a `races` function."""

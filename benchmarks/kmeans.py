@@ -1,0 +1,204 @@
+"""k-means against scikit-learn, scikit-learn-intelex and faiss."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import sklearn.cluster
+from sklearn.metrics import pairwise_distances_argmin
+
+import covey
+from benchmarks.harness.data import overlapping, public
+from benchmarks.harness.race import Contestant, Race, Result, compete, require
+from covey.compute.checks import as_rows, as_weights, largest_magnitude
+from covey.compute.threads import thread_count
+from covey.kmeans.seeding import plus_plus
+
+Rows = Callable[[], np.ndarray]
+
+# Rows, columns, k, type, and the target for Lloyd.
+SHAPES = [
+    (1_000_000, 3, 16, "float32", 5),
+    (200_000, 32, 64, "float32", 5),
+    (1_000_000, 2, 256, "float64", 5),
+    (500_000, 16, 8, "float64", 5),
+    (100_000, 128, 256, "float32", 4),
+    (50_000, 768, 512, "float32", 4),
+]
+PUBLIC = [
+    ("photo_china", 64, "float32"),
+    ("world_cities", 100, "float64"),
+    ("letter", 26, "float32"),
+    ("mnist_test", 50, "float32"),
+]
+
+FIRST_FIT = """
+import numpy as np
+from {} import KMeans
+print(KMeans(5, random_state=0).fit(np.random.default_rng(0).normal(size=(1000, {}))).inertia_)
+"""
+
+
+def races() -> Iterator[Race]:
+    for count, columns, k, dtype, target in SHAPES:
+        rows, shape = partial(overlapping, count, columns, k, dtype), f"{count:,} x {columns} {dtype}, k={k}"
+        yield Race(f"Lloyd, {shape}", target, partial(lloyd, rows, k))
+        yield Race(f"Seeding, {shape}", 10, partial(seeding, rows, k))
+        yield Race(f"Predict, {shape}", 2, partial(predict, rows, k, _predicting_peers))
+        if columns >= 128:
+            yield Race(f"Predict against GEMM, {shape}", 0.8, partial(predict, rows, k, _gemm))
+    for name, k, dtype in PUBLIC:
+        yield Race(f"Lloyd, {name} {dtype}, k={k}", None, partial(lloyd, partial(public, name, dtype), k))
+    yield Race("Small fit, 1,000 x 4 float64, k=5", 1.5, small_fit)
+    for columns in 4, 128:
+        yield Race(f"First fit, 1,000 x {columns} float64, k=5", 0.2, partial(first_fit, columns))
+
+
+def lloyd(rows: Rows, k: int) -> Result:
+    X = rows()
+    start = _distinct_rows(X, k)
+
+    def fit(estimator: Any) -> Any:
+        return estimator(k, init=start, n_init=1, max_iter=100, tol=0).fit(X)
+
+    estimators = _estimators()
+    if len(X) * k * X.itemsize < 1e9:
+        estimators["scikit-learn Elkan"] = partial(sklearn.cluster.KMeans, algorithm="elkan")
+    peers = {name: lambda peer=peer: fit(peer).cluster_centers_ for name, peer in estimators.items()}
+    if find_spec("faiss"):
+        peers["faiss"] = _faiss_lloyd(X, start, fit(covey.KMeans).n_iter_)
+    return compete(partial(fit, covey.KMeans), peers, partial(_check_fit, X, 0.01))
+
+
+def seeding(rows: Rows, k: int) -> Result:
+    X = rows()
+
+    def seed() -> np.ndarray:
+        """With the input checks, since the peer's time includes its own."""
+        checked = as_rows(X)
+        largest_magnitude(checked)
+        return X[plus_plus(checked, as_weights(None, len(X)), k, np.random.RandomState(0))]
+
+    return compete(
+        seed,
+        {"scikit-learn": lambda: sklearn.cluster.kmeans_plusplus(X, k, random_state=0)[0]},
+        lambda ours, peers: _compare_sse(_sse(X, ours), [_sse(X, centres) for centres in peers.values()], 0.25),
+    )
+
+
+def predict(rows: Rows, k: int, peers: Callable[[np.ndarray, np.ndarray], dict[str, Contestant]]) -> Result:
+    X = rows()
+    model = covey.KMeans(k, init=_distinct_rows(X, k), max_iter=5).fit(X)
+    centres = model.cluster_centers_
+    return compete(
+        lambda: model.predict(X), peers(X, centres.astype(X.dtype)), lambda ours, _: _check_labels(X, centres, ours)
+    )
+
+
+def small_fit() -> Result:
+    X = overlapping(1000, 4, 5)
+    peers = {"scikit-learn": lambda: sklearn.cluster.KMeans(5, n_init=1, random_state=0).fit(X).cluster_centers_}
+    return compete(lambda: covey.KMeans(5, n_init=1, random_state=0).fit(X), peers, partial(_check_fit, X, 0.1))
+
+
+def first_fit(columns: int) -> Result:
+    def process(module: str) -> float:
+        with tempfile.TemporaryDirectory() as cache:
+            command = [sys.executable, "-c", FIRST_FIT.format(module, columns)]
+            return float(subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
+
+    return compete(
+        partial(process, "covey"),
+        {"scikit-learn": partial(process, "sklearn.cluster")},
+        lambda ours, peers: _compare_sse(ours, list(peers.values()), 0.1),
+        memory=False,
+    )
+
+
+# The peers
+
+
+def _estimators() -> dict[str, Any]:
+    estimators = {"scikit-learn": sklearn.cluster.KMeans}
+    if find_spec("sklearnex"):
+        from sklearnex.cluster import KMeans
+
+        estimators["intelex"] = partial(KMeans, n_jobs=thread_count())
+    return estimators
+
+
+def _faiss_lloyd(X: np.ndarray, start: np.ndarray, iterations: int) -> Contestant:
+    import faiss
+
+    X, start = X.astype(np.float32, copy=False), start.astype(np.float32)
+
+    def fit() -> np.ndarray:
+        model = faiss.Kmeans(X.shape[1], len(start), niter=iterations, max_points_per_centroid=len(X))
+        model.train(X, init_centroids=start)
+        return model.centroids
+
+    return fit
+
+
+def _predicting_peers(X: np.ndarray, centres: np.ndarray) -> dict[str, Contestant]:
+    # Fitted on copies of the centres, a model keeps them. intelex needs more rows than clusters.
+    copies = centres.repeat(2, axis=0)
+    models = {name: peer(len(centres), init=centres, n_init=1).fit(copies) for name, peer in _estimators().items()}
+    peers = {name: partial(model.predict, X) for name, model in models.items()}
+    if find_spec("faiss"):
+        import faiss
+
+        index = faiss.IndexFlatL2(X.shape[1])
+        index.add(centres.astype(np.float32))
+        peers["faiss"] = partial(index.search, X.astype(np.float32, copy=False), 1)
+    return peers
+
+
+def _gemm(X: np.ndarray, centres: np.ndarray) -> dict[str, Contestant]:
+    return {"GEMM": partial(np.matmul, X, centres.T, out=np.empty((len(X), len(centres)), X.dtype))}
+
+
+# The answers
+
+
+def _distinct_rows(X: np.ndarray, k: int) -> np.ndarray:
+    """Equal starts would empty a cluster, which each library refills in its own way."""
+    rng = np.random.default_rng(0)
+    return rng.permutation(np.unique(rng.choice(X, 2 * k, replace=False), axis=0))[:k]
+
+
+def _errors(X: np.ndarray, centres: np.ndarray, labels: np.ndarray | None = None) -> np.ndarray:
+    """In float64, to the centres that `labels` names, or else to the nearest."""
+    X, centres = X.astype(np.float64), centres.astype(np.float64)
+    X -= centres[pairwise_distances_argmin(X, centres) if labels is None else labels]
+    return np.einsum("ij,ij->i", X, X)
+
+
+def _sse(X: np.ndarray, centres: np.ndarray) -> float:
+    return _errors(X, centres).sum()
+
+
+def _check_labels(X: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> str:
+    wrong = np.count_nonzero(_errors(X, centres, labels) > _errors(X, centres) * (1 + 1e-13))
+    require(wrong == 0, f"{wrong} rows are not labelled with their nearest centre")
+    return "labels exact"
+
+
+def _compare_sse(ours: float, peers: list[float], allowed: float) -> str:
+    excess = ours / min(peers) - 1
+    require(excess <= allowed, f"SSE is {excess:.2%} above the best peer's")
+    return f"SSE {excess:+z.3%}"
+
+
+def _check_fit(X: np.ndarray, allowed: float, model: Any, peers: dict[str, np.ndarray]) -> str:
+    labels = _check_labels(X, model.cluster_centers_, model.labels_)
+    sse = _errors(X, model.cluster_centers_, model.labels_).sum()
+    require(np.isclose(model.inertia_, sse, 1e-9, 0), f"SSE is {sse}, but is reported as {model.inertia_}")
+    quality = _compare_sse(sse, [_sse(X, centres) for centres in peers.values()], allowed)
+    return f"{labels}, {quality}, {model.n_iter_} iterations"
