@@ -11,7 +11,7 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 # Kernels allocate nothing, so they need no reference counting (_nrt), which halves the time to compile them.
-_POLICY: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
+_POLICY: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.compute.jit import inline
 from covey.compute.simd import convert, full, store
-from covey.compute.tile import gather
+from covey.compute.tile import GATHERED, gather, locate
 
 # Seen through a lens, a distance is trusted only between these: float32 squares vanish below and overflow above.
 NEAREST_SEEN = 1e-15
@@ -28,18 +28,23 @@ class Lens(NamedTuple):
 def lens_for(rows: np.ndarray) -> Lens:
     """Medians of a few rows, which outliers do not move. A poor lens costs time, never the answer."""
     sample = rows[:: len(rows) // 32 + 1]
-    middle = len(sample) // 2
-    magnitude = np.sort(np.abs(sample).max(axis=1))[middle]
-    exponent = min(max(math.frexp(magnitude)[1], -400), 400)
-    return Lens(np.sort(sample, axis=0)[middle].astype(np.float64), 2.0**-exponent)
+    origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
+    with np.errstate(all="ignore"):
+        spreads = np.sort(np.abs(sample - origin).max(axis=1))
+    exponent = math.frexp(spreads[len(sample) // 2] or spreads[-1])[1]
+    return Lens(origin, 2.0 ** -min(max(exponent, -400), 400))
 
 
 @inline
 def pack_seen(rows: np.ndarray, picks: np.ndarray | None, first: int, lens: Lens, panel: np.ndarray) -> Any:
-    """Fill a float32 panel with rows as the lens sees them, and give their squared norms."""
-    norms = full(np.float32, 0)
-    for column in range(len(panel)):
-        seen = convert((gather(rows, picks, first, column, panel) - lens.origin[column]) * lens.scale, np.float32)
-        store(panel, (column, 0), seen)
-        norms += seen * seen
+    """Fill a panel with rows as the lens sees them, and give their squared norms."""
+    starts, norms = locate(rows, picks, first, panel), full(panel.dtype, 0)
+    for opening in range(0, len(panel), GATHERED):
+        values = gather(starts, opening, len(panel))
+        for offset in range(GATHERED):
+            column = np.uint64(opening + offset)
+            if column < len(panel):
+                seen = convert((convert(values[offset], np.float64) - lens.origin[column]) * lens.scale, panel.dtype)
+                store(panel, (column, 0), seen)
+                norms += seen * seen
     return norms

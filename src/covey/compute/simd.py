@@ -87,6 +87,27 @@ def read(builder: Any, at: Any, element: Any, lanes: int) -> Any:
     return builder.load(builder.bitcast(at, kind.as_pointer()), align=1, typ=kind)
 
 
+def _masked(builder: Any, action: str, kind: Any, returns: Any, arguments: list[Any]) -> Any:
+    name = f"llvm.masked.{action}.v{kind.count}{kind.element.intrinsic_name}.p0"
+    signature = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
+    numbers = ir.Constant(ir.VectorType(_INT32, lanes), list(range(lanes)))
+    return builder.icmp_signed("<", numbers, broadcast(builder, builder.trunc(count, _INT32), lanes))
+
+
+def read_some(builder: Any, at: Any, count: Any, padding: Any) -> Any:
+    """Read the first `count` lanes, and take the others from the vector `padding`."""
+    kind, mask = padding.type, _first_lanes(builder, count, padding.type.count)
+    return _masked(builder, "load", kind, kind, [builder.bitcast(at, kind.as_pointer()), _INT32(1), mask, padding])
+
+
+def length(context: Any, builder: Any, kind: Any, array: Any, axis: int = 0) -> Any:
+    return builder.extract_value(context.make_array(kind)(context, builder, array).shape, axis)
+
+
 def _locate(context: Any, builder: Any, signature: Any, arguments: Any, span: int) -> Any:
     """The address named by an intrinsic's first two arguments: an array and an index."""
     kinds, values = [signature.args[1]], [arguments[1]]
@@ -157,6 +178,21 @@ load_doubles = _loader(lambda _: Vector(types.float64))
 
 
 @intrinsic
+def load_padded(_: Any, rows: Any, index: Any, padding: Any) -> Any:
+    """As `load_doubles` from ``rows[row, column]``, with `padding` in the lanes past the end of the row."""
+    vector = Vector(types.float64)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        row, column = cgutils.unpack_tuple(builder, arguments[1])
+        left = builder.sub(length(context, builder, rows, arguments[0], 1), column)
+        at = builder.gep(address(context, builder, rows, arguments[0], [row, row.type(0)]), [column])
+        values = read_some(builder, at, left, broadcast(builder, arguments[2], vector.lanes))
+        return _convert(context, builder, values, rows.dtype, vector.dtype)
+
+    return vector(rows, index, rows.dtype), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Write the lanes from `index` on, converted to the array's type."""
 
@@ -166,6 +202,19 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(values, builder.bitcast(at, values.type.as_pointer()), align=1)
 
     return types.void(array, index, vector), generate
+
+
+@intrinsic
+def store_some(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
+    """As `store`, for only the first `count` lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        values = _convert(context, builder, arguments[2], vector.dtype, array.dtype)
+        at = builder.bitcast(_locate(context, builder, signature, arguments, 1), values.type.as_pointer())
+        mask = _first_lanes(builder, arguments[3], vector.lanes)
+        _masked(builder, "store", values.type, ir.VoidType(), [values, at, _INT32(1), mask])
+
+    return types.void(array, index, vector, types.intp), generate
 
 
 @intrinsic
@@ -187,6 +236,13 @@ def full(_: Any, dtype: Any, value: Any) -> Any:
     """`value` in every lane of a vector of `dtype`."""
     vector = Vector(dtype.dtype)
     return vector(dtype, vector.dtype), lambda _, builder, __, arguments: broadcast(builder, arguments[1], vector.lanes)
+
+
+@intrinsic
+def lane_numbers(_: Any, dtype: Any) -> Any:
+    """0, 1, 2... in a vector of `dtype`."""
+    vector = Vector(dtype.dtype)
+    return vector(dtype), lambda context, *_: ir.Constant(context.get_value_type(vector), list(range(vector.lanes)))
 
 
 @intrinsic
@@ -288,21 +344,8 @@ def sqrt(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def rint(_: Any, vector: Any) -> Any:
-    """The nearest int32. A lane that is out of range gets an arbitrary one."""
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        # Adding 1.5 * 2**52 rounds a float64 and leaves the integer in its low bits.
-        shifted = builder.fadd(arguments[0], broadcast(builder, ir.DoubleType()(1.5 * 2**52), vector.lanes))
-        wide = builder.bitcast(shifted, ir.VectorType(ir.IntType(64), vector.lanes))
-        return _convert(context, builder, wide, types.int64, types.int32)
-
-    return Vector(types.int32, vector.lanes)(vector), generate
-
-
-@intrinsic
 def fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    """``left * right + addend`` of three scalars, rounded once."""
+    """``left * right + addend``, rounded once. All three have one type: scalars or vectors."""
     return left(left, left, left), lambda _, builder, __, arguments: call(builder, "fma", *arguments)
 
 

@@ -21,13 +21,17 @@ from covey.compute.simd import (
     call,
     intrinsic,
     larger,
+    length,
+    prefetch,
     read,
+    read_some,
     shuffle,
     store,
 )
 
 # Enough independent sums to hide the latency of a multiply-add, and few enough to stay in registers.
 TILE_ROWS = 8 if "avx512f" in FEATURES else 4
+GATHERED = 4  # columns that are read and transposed at a time
 
 # What the tile accumulates over the columns.
 SQUARED_DIFFERENCE = 0
@@ -35,7 +39,7 @@ ABSOLUTE_DIFFERENCE = 1
 LARGEST_DIFFERENCE = 2
 TEXTBOOK_SQUARE = 3  # rounds each square before adding it, so that (a, b) and (b, a) tie on every CPU
 PRODUCT = 4
-PAIRED_PRODUCT = 5  # each int32 holds two int16 columns
+PAIRED_PRODUCT = 5  # each float32 is really two int16 columns; the sums are exact, then rounded to float32
 
 
 def _squared_difference(builder: Any, total: Any, left: Any, right: Any) -> Any:
@@ -79,16 +83,12 @@ _TERMS: dict[int, Callable[..., Any]] = {
 }
 
 
-def _length(context: Any, builder: Any, kind: Any, array: Any) -> Any:
-    return builder.extract_value(context.make_array(kind)(context, builder, array).shape, 0)
-
-
 def _row_numbers(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> list[Any]:
     """`count` row numbers from ``(rows, picks, first)``. Past the end, the last one repeats."""
     (rows_kind, picks_kind, _), (rows, picks, first) = kinds, values
     direct = picks_kind == types.none
-    length = _length(context, builder, *((rows_kind, rows) if direct else (picks_kind, picks)))
-    last = builder.sub(length, length.type(1))
+    end = length(context, builder, *((rows_kind, rows) if direct else (picks_kind, picks)))
+    last = builder.sub(end, end.type(1))
     places = [call(builder, "smin", builder.add(first, first.type(offset)), last) for offset in range(count)]
     if direct:
         return places
@@ -111,36 +111,70 @@ def tile(_: Any, panel: Any, rows: Any, picks: Any, first: Any, term: Any) -> An
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         kind = context.get_value_type(vector)
         numbers = _row_numbers(context, builder, signature.args[1:4], arguments[1:4], TILE_ROWS)
-        totals = [cgutils.alloca_once_value(builder, ir.Constant(kind, None)) for _ in numbers]
-        with cgutils.for_range(builder, _length(context, builder, panel, arguments[0])) as column:
+        paired = term.literal_value == PAIRED_PRODUCT
+        zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes) if paired else kind, None)
+        totals = [cgutils.alloca_once_value(builder, zeros) for _ in numbers]
+        with cgutils.for_range(builder, length(context, builder, panel, arguments[0])) as column:
             at = address(context, builder, panel, arguments[0], [column.index, column.index.type(0)], vector.lanes)
             lanes = read(builder, at, kind.element, vector.lanes)
             for number, total in zip(numbers, totals, strict=True):
                 value = builder.load(address(context, builder, rows, arguments[1], [number, column.index]))
                 value = broadcast(builder, context.cast(builder, value, rows.dtype, panel.dtype), vector.lanes)
                 builder.store(accumulate(builder, builder.load(total), lanes, value), total)
-        return context.make_tuple(builder, result, [builder.load(total) for total in totals])
+        sums = [builder.load(total) for total in totals]
+        return context.make_tuple(builder, result, [builder.sitofp(each, kind) for each in sums] if paired else sums)
 
     return result(panel, rows, picks, types.intp, term), generate
 
 
 @intrinsic
-def gather(_: Any, rows: Any, picks: Any, first: Any, column: Any, panel: Any) -> Any:
-    """One column, in float64, of as many rows as `panel` has lanes. Rows are named as for `tile`."""
-    vector = Vector(types.float64, Vector(panel.dtype).lanes)
+def locate(_: Any, rows: Any, picks: Any, first: Any, panel: Any) -> Any:
+    """The addresses of as many rows as `panel` has lanes, named as for `tile`."""
+    result = types.UniTuple(types.CPointer(rows.dtype), Vector(panel.dtype).lanes)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = ir.Constant(ir.VectorType(context.get_data_type(rows.dtype), vector.lanes), ir.Undefined)
-        for lane, number in enumerate(_row_numbers(context, builder, signature.args[:3], arguments[:3], vector.lanes)):
-            value = builder.load(address(context, builder, rows, arguments[0], [number, arguments[3]]))
-            values = builder.insert_element(values, value, ir.IntType(32)(lane))
-        return values if rows.dtype == types.float64 else builder.fpext(values, context.get_value_type(vector))
+        numbers = _row_numbers(context, builder, signature.args[:3], arguments[:3], len(result))
+        starts = [address(context, builder, rows, arguments[0], [number, number.type(0)]) for number in numbers]
+        return context.make_tuple(builder, result, starts)
 
-    return vector(rows, picks, types.intp, types.intp, panel), generate
+    return result(rows, picks, types.intp, panel), generate
+
+
+@intrinsic
+def gather(_: Any, starts: Any, column: Any, columns: Any) -> Any:
+    """`GATHERED` columns of located rows, from `column` on: one vector a column, and zeros past the last."""
+    dtype, vector = starts.dtype.dtype, Vector(starts.dtype.dtype, len(starts))
+    result = types.UniTuple(vector, GATHERED)
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        left = builder.sub(arguments[2], arguments[1])
+        zeros = ir.Constant(ir.VectorType(context.get_data_type(dtype), GATHERED), None)
+        places = (builder.gep(start, [arguments[1]]) for start in cgutils.unpack_tuple(builder, arguments[0]))
+        parts = [read_some(builder, at, left, zeros) for at in places]
+        while len(parts) > 1:
+            joined = range(2 * parts[0].type.count)
+            parts = [shuffle(builder, low, high, joined) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+        columns = [shuffle(builder, *parts * 2, range(at, parts[0].type.count, GATHERED)) for at in range(GATHERED)]
+        return context.make_tuple(builder, result, columns)
+
+    return result(starts, types.intp, types.intp), generate
+
+
+@inline
+def prefetch_row(rows: np.ndarray, row: int) -> None:
+    """Start fetching a row's first cache lines and its last. The CPU follows a long row by itself."""
+    last, line = rows.shape[1] - 1, 64 // rows.itemsize
+    prefetch(rows, (row, 0))
+    prefetch(rows, (row, min(line, last)))
+    prefetch(rows, (row, last))
 
 
 @inline
 def pack(rows: np.ndarray, picks: np.ndarray | None, first: int, panel: np.ndarray) -> None:
     """Fill the panel's lanes with rows, named as for `tile`."""
-    for column in range(len(panel)):
-        store(panel, (column, 0), gather(rows, picks, first, column, panel))
+    starts = locate(rows, picks, first, panel)
+    for column in range(0, len(panel), GATHERED):
+        values = gather(starts, column, len(panel))
+        for offset in range(GATHERED):
+            if column + offset < len(panel):
+                store(panel, (column + offset, 0), values[offset])

@@ -123,18 +123,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         weights, random = as_weights(sample_weight, len(given)), as_random(self.random_state)
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
             exponent = safe_exponent(largest_magnitude(given))
-            rows = rescaled(given, exponent)
+            unit = safe_exponent(weights.max())
+            rows, weights = rescaled(given, exponent), rescaled(weights, unit)
             starts = [self._start(given, rows, weights, exponent, random) for _ in range(self._runs())]
-            shard, best = Shard(rows, weights), None
+            shard, best = Shard(rows, weights, count), None
             for start in starts:
                 run = lloyd(shard, start, rules)
                 if self.verbose:
-                    print(
-                        f"SSE {np.ldexp(run.sse, 2 * exponent):g} after {run.iterations} iterations: {run.stop_reason}"
-                    )
+                    sse = float(np.ldexp(run.sse, 2 * exponent + unit))
+                    print(f"SSE {sse:g} after {run.iterations} iterations: {run.stop_reason}")
                 best = run if best is None or run.sse < best.sse else best
             assert best is not None
-            sse = float(np.ldexp(best.sse, 2 * exponent))
+            sse = float(np.ldexp(best.sse, 2 * exponent + unit))
         refuse_overflow(sse, "the sum of squared errors")
         warn_if_unfilled(best.filled, count)
         self.cluster_centers_, self.labels_, self.inertia_ = np.ldexp(best.centres, exponent), best.labels, sse
@@ -153,7 +153,9 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
             rows, centres, exponent = self._in_range(rows)
             distances = pairwise(rows, centres, METRICS["euclidean"], np.float32 if single else np.float64)
-            return np.ldexp(distances, exponent) if exponent else distances
+            distances = np.ldexp(distances, exponent) if exponent else distances
+        refuse_overflow(distances.max(), "a distance")
+        return distances
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted sum of squared distances to the nearest centres."""

@@ -28,7 +28,7 @@ REFILLS: dict[str, Callable[[Shard, np.ndarray], np.ndarray]] = {"farthest": _fa
 
 def refill(shard: Shard, centres: np.ndarray, way: str) -> list[int]:
     """Refill the empty clusters, as far as there are distinct rows, and list those that were refilled."""
-    sizes = shard.totals.sizes
+    sizes = shard.totals.sizes  # follows each hand-over
     if np.count_nonzero(sizes) == len(sizes):
         return []
     errors, refilled = np.where(shard.weights > 0, shard.errors(centres), 0), []

@@ -6,10 +6,9 @@ import numpy as np
 
 from covey.compute.checks import largest_magnitude, rescaled, safe_exponent
 from covey.compute.progress import report
-from covey.kmeans.narrow import NarrowSearch
-from covey.kmeans.wide import WideSearch
+from covey.kmeans.hamerly import HamerlySearch
+from covey.kmeans.yinyang import YinyangSearch
 
-_WIDE_COLUMNS = 24
 _SLAB_BYTES = 2**28  # labelling needs room for one slab, however many rows there are
 
 
@@ -25,9 +24,12 @@ class Search(Protocol):
         """Overrule the labels of these rows until the next `assign`."""
 
 
-def search_for(rows: np.ndarray) -> Search:
-    """The choice depends on the columns alone, so that fitting and predicting round close calls alike."""
-    return WideSearch(rows) if rows.shape[1] >= _WIDE_COLUMNS else NarrowSearch(rows)
+def search_for(rows: np.ndarray, clusters: int, once: bool = False) -> Search:
+    """The quickest search. All give the same labels."""
+    columns = rows.shape[1]
+    if clusters > 32 and columns >= 16 and clusters * columns > 4096:  # group bounds repay their upkeep
+        return YinyangSearch(rows)
+    return HamerlySearch(rows, coarse=columns > 8 and not once)
 
 
 def nearest_centres(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -37,7 +39,7 @@ def nearest_centres(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
     height, labels = max(1, _SLAB_BYTES // rows[0].nbytes), []
     for start in range(0, len(rows), height):
         report("labelling", start, len(rows))
-        search = search_for(rescaled(rows[start : start + height], exponent))
+        search = search_for(rescaled(rows[start : start + height], exponent), len(centres), once=True)
         if not search.assign(centres):
             largest = largest_magnitude(rows)
             raise ValueError(f"Overflow: the value {largest:g} in X is too far from every centre to measure")

@@ -8,15 +8,15 @@ import numpy as np
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import Lens, lens_for, pack_seen
 from covey.compute.progress import report
-from covey.compute.simd import LANES, aligned, full, load, maximum, minimum, round_up, store, total
+from covey.compute.simd import VECTOR_BYTES, aligned, full, load, minimum, round_up, store, total
 from covey.compute.threads import run_blocks
 from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, tile
 
-_CLIP = 1e13  # sums of squares stay finite in float32
+_TRUSTED = 2.0**-34  # an error below this share of the squared norms is mostly float32's rounding
 
 
 class _Field(NamedTuple):
-    """The rows in float32 panels, in blocks of equal size. Padding has no weight."""
+    """The rows in panels, in blocks of equal size. Padding has no weight."""
 
     panels: np.ndarray  # [panel, column, lane]
     weights: np.ndarray  # [panel, lane]
@@ -35,18 +35,28 @@ def plus_plus(
 ) -> np.ndarray:
     """The numbers of `count` rows. Each is the best of `trials` drawn by weight times squared distance.
 
-    One pass over the rows both applies the last winner and scores all the trials for the next.
+    Distances are float32, and are taken again in float64 if that proves too coarse for these rows.
     """
-    trials = trials or 2 + int(math.log(count))
-    field = _pack(rows, weights)
+    draws = random.random_sample((count, trials or 2 + int(math.log(count))))
+    field, norms = _pack(rows, weights, lens_for(rows), np.float32)
+    if 1e-20 < norms < 1e30:
+        chosen, error = _choose(field, draws)
+        if error > norms * _TRUSTED:
+            return chosen
+    del field
+    return _choose(_pack(rows, weights, Lens(np.zeros(rows.shape[1]), 1.0), np.float64)[0], draws)[0]
+
+
+def _choose(field: _Field, draws: np.ndarray) -> tuple[np.ndarray, float]:
+    """The chosen rows and their SSE. One pass both applies the last winner and scores the trials for the next."""
+    (count, trials), (_, columns, lanes), dtype = draws.shape, field.panels.shape, field.panels.dtype.type
     blocks = len(field.panels) // field.panels_per_block
-    targets = np.full((1 + trials, rows.shape[1]), _CLIP, np.float32)  # the last winner, then the trials
+    targets = np.full((1 + trials, columns), np.inf, dtype)  # the last winner, then the trials
     potentials = np.zeros((1 + trials, blocks))  # the weighted error in each block, were that target a centre
     picks, chosen = np.zeros(1 + trials, np.int64), np.empty(count, np.int64)
-    draws = random.random_sample((count, trials))
 
     def score(start: int, stop: int) -> None:
-        _score(start, stop, field, targets, aligned((1 + trials + TILE_ROWS, LANES), np.float32), potentials)
+        _score(start, stop, field, targets, aligned((1 + trials + TILE_ROWS, lanes), dtype), potentials)
 
     # With every distance equal, the first centre is drawn by weight alone.
     field.closest[:] = 1
@@ -56,36 +66,47 @@ def plus_plus(
     field.closest[:], targets[0] = np.inf, targets[1]
     for step in range(count):
         report("seeding", step, count)
-        run_blocks(score, blocks, field.panels_per_block * LANES * (rows.shape[1] + 4) / 8)
+        run_blocks(score, blocks, field.panels_per_block * (columns + 4) * 4)
         winner = 1 + potentials[1:].sum(axis=1).argmin()
         chosen[step], targets[0] = picks[winner], targets[winner]
         if step + 1 < count:
             _draw(field, potentials[winner], draws[step + 1], targets, picks)
-    return chosen
+    return chosen, potentials[winner].sum()
 
 
-def _pack(rows: np.ndarray, weights: np.ndarray) -> _Field:
-    count, columns = rows.shape
-    per_block = max(1, min(2**13 // columns, 512, math.isqrt(count)) // LANES)
-    panels = round_up(count, per_block * LANES) // LANES
-    field = _Field(aligned((panels, columns, LANES), np.float32), *aligned((2, panels, LANES), np.float32), per_block)
-    lens, scale = lens_for(rows), 1 / weights.max()
-    run_blocks(lambda start, stop: _fill(start, stop, rows, weights, scale, lens, field), panels, LANES * (columns + 1))
-    return field
+def _pack(rows: np.ndarray, weights: np.ndarray, lens: Lens, dtype: type) -> tuple[_Field, float]:
+    """The field, and the weighted sum of its squared norms."""
+    (count, columns), lanes = rows.shape, VECTOR_BYTES // np.dtype(dtype).itemsize
+    per_block = max(1, min(2**13 // columns, 512, math.isqrt(count)) // lanes)
+    panels = round_up(count, per_block * lanes) // lanes
+    field = _Field(aligned((panels, columns, lanes), dtype), *aligned((2, panels, lanes), dtype), per_block)
+    norms, scale = np.empty(panels), 1 / weights.max()
+
+    def fill(start: int, stop: int) -> None:
+        _fill(start, stop, rows, weights, scale, lens, field, norms)
+
+    run_blocks(fill, panels, lanes * (columns + 1))
+    return field, norms.sum()
 
 
 @kernel
 def _fill(
-    start: int, stop: int, rows: np.ndarray, weights: np.ndarray, scale: float, lens: Lens, field: _Field
+    start: int,
+    stop: int,
+    rows: np.ndarray,
+    weights: np.ndarray,
+    scale: float,
+    lens: Lens,
+    field: _Field,
+    norms: np.ndarray,
 ) -> None:
+    lanes = field.panels.shape[2]
     for panel in range(start, stop):
-        pack_seen(rows, None, panel * LANES, lens, field.panels[panel])
-        for column in range(rows.shape[1]):
-            at = (panel, column, 0)
-            store(field.panels, at, minimum(maximum(load(field.panels, at), -_CLIP), _CLIP))
-        for lane in range(LANES):
-            row = np.uint64(panel * LANES + lane)
+        for lane in range(lanes):
+            row = np.uint64(panel * lanes + lane)
             field.weights[panel, lane] = weights[row] * scale if row < len(rows) else 0
+        squares = pack_seen(rows, None, panel * lanes, lens, field.panels[panel])
+        norms[panel] = total(squares * load(field.weights, (panel, 0)))
 
 
 @kernel
@@ -93,7 +114,7 @@ def _score(start: int, stop: int, field: _Field, targets: np.ndarray, sums: np.n
     """Make the first target a centre, and find each block's potential with each target added."""
     for block in range(start, stop):
         for target in range(len(sums)):
-            store(sums, (target, 0), full(np.float32, 0))
+            store(sums, (target, 0), full(sums.dtype, 0))
         for panel in range(block * field.panels_per_block, (block + 1) * field.panels_per_block):
             weights, closest = load(field.weights, (panel, 0)), load(field.closest, (panel, 0))
             for first in range(0, len(targets), TILE_ROWS):
@@ -111,23 +132,23 @@ def _score(start: int, stop: int, field: _Field, targets: np.ndarray, sums: np.n
 @kernel
 def _draw(field: _Field, potentials: np.ndarray, draws: np.ndarray, targets: np.ndarray, picks: np.ndarray) -> None:
     """Draw the next trials: a block by its potential, then a row in it, once it has seen the last winner."""
-    whole = 0.0
+    whole, lanes = 0.0, field.panels.shape[2]
     for potential in potentials:
         whole += potential
     for trial in range(1, len(targets)):
         block, left = _land(potentials, draws[trial - 1] * whole)
-        opening, row = block * field.panels_per_block, block * field.panels_per_block * LANES
+        opening, row = block * field.panels_per_block, block * field.panels_per_block * lanes
         for panel in range(opening, opening + field.panels_per_block):
             squares = tile(field.panels[panel], targets, None, 0, SQUARED_DIFFERENCE)[0]
             shares = load(field.weights, (panel, 0)) * minimum(squares, load(field.closest, (panel, 0)))
-            for lane in range(LANES):
+            for lane in range(lanes):
                 if shares[lane] > 0 and left >= 0:
-                    row, left = panel * LANES + lane, left - shares[lane]
+                    row, left = panel * lanes + lane, left - shares[lane]
             if left < 0:
                 break
         picks[trial] = row
         for column in range(targets.shape[1]):
-            targets[trial, column] = field.panels[row // LANES, column, row % LANES]
+            targets[trial, column] = field.panels[row // lanes, column, row % lanes]
 
 
 @inline

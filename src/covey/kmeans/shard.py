@@ -10,9 +10,9 @@ from covey.kmeans.totals import Totals
 
 
 class Shard:
-    def __init__(self, rows: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(self, rows: np.ndarray, weights: np.ndarray, clusters: int) -> None:
         self.rows, self.weights = rows, weights
-        self.search = search_for(rows)
+        self.search = search_for(rows, clusters)
 
     @property
     def labels(self) -> np.ndarray:

@@ -1,61 +1,96 @@
 """Each cluster's weighted sum of rows, kept up to date from only the rows that move."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from covey.compute.jit import inline, kernel
-from covey.compute.simd import fma, prefetch
+from covey.compute.simd import (
+    DOUBLE_LANES,
+    LANES,
+    aligned,
+    bits,
+    fma,
+    full,
+    lane_numbers,
+    least,
+    load,
+    load_padded,
+    lowest_bit,
+    minimum,
+    prefetch,
+    round_up,
+    store,
+    store_some,
+    where,
+)
 from covey.compute.threads import run_blocks
+from covey.compute.tile import prefetch_row
 
+_CHUNK = 16384  # rows compared at a time
+_AHEAD = 16  # rows fetched before they are needed
 _SAFE_FALL = 2.0**40  # a sum that has fallen further than this from its peak may have lost its low bits
+
+
+class _Ledger(NamedTuple):
+    """Rows are counted in a fixed number of parts, so that the threads that share them out cannot change a sum."""
+
+    counted: np.ndarray  # [row], the cluster in which it is counted
+    sums: np.ndarray  # [part, cluster, value or error, column]; rows are padded with ones, so the last is the weight
+    sizes: np.ndarray  # [part, cluster], in rows that have any weight
+    moved: np.ndarray  # [part], the weight that the last update moved
+    part_rows: int
 
 
 class Totals:
     """Sums carry their own rounding errors (double-double), so that rows can come and go without a trace.
 
-    Means are therefore correctly rounded, whatever the order of the moves and the number of threads.
+    Means are therefore correctly rounded, whatever the order of the moves.
     """
 
     def __init__(self, rows: np.ndarray, weights: np.ndarray, clusters: int) -> None:
         self.rows, self.weights = rows, weights
-        self.counted = np.full(len(rows), -1, np.int32)
-        self.sums = np.zeros((clusters, 2, rows.shape[1] + 1))  # [cluster, value or error, column or weight]
-        self.sizes = np.zeros(clusters, np.int64)  # in rows that have any weight
-        self.peaks = np.zeros((clusters, 2))
-
-    @property
-    def cluster_weights(self) -> np.ndarray:
-        return self.sums[:, :, -1].sum(axis=1)
+        parts = min(16, 2 ** (len(rows) // max(8192, 96 * clusters)).bit_length())
+        width = round_up(rows.shape[1] + 1, DOUBLE_LANES)
+        self.ledger = _Ledger(
+            np.empty(len(rows), np.int32),
+            aligned((parts, clusters, 2, width), np.float64),
+            np.empty((parts, clusters), np.int64),
+            np.empty(parts),
+            -(-len(rows) // parts),
+        )
+        self.peaks = np.empty((clusters, 2))
+        self.sizes, self.cluster_weights = np.empty(clusters, np.int64), np.empty(clusters)
+        self._clear()
 
     def update(self, labels: np.ndarray) -> float:
         """Follow the new labels, and give the weight of the rows that moved."""
-        moved = (labels != self.counted).nonzero()[0]
-        clusters, _, columns = self.sums.shape
 
         def move(start: int, stop: int) -> None:
-            _move(start, stop, self.rows, self.weights, moved, self.counted, labels, self.sums, self.sizes)
+            _move(start, stop, self.rows, self.weights, labels, self.ledger, np.empty(_CHUNK, np.uint64))
 
-        # Threads share out clusters, not rows. With few columns that saves nothing.
-        run_blocks(move, clusters, len(moved) * columns / clusters if columns > 32 else 0)
-        return _accept(moved, labels, self.weights, self.counted)
+        run_blocks(move, len(self.ledger.moved), self.ledger.part_rows * (1 + self.rows.shape[1] / 50))
+        return _gather_parts(self.ledger, self.sizes, self.cluster_weights)
 
     def means(self, centres: np.ndarray) -> np.ndarray:
         """The mean of each cluster. An empty one keeps its centre."""
         means = centres.copy()
-        while not _divide(self.sums, self.sizes, self.peaks, means):
-            labels = self.counted.copy()
-            self.counted[:], self.sums[:], self.sizes[:], self.peaks[:] = -1, 0, 0, 0
+        while not _divide(self.ledger.sums, self.sizes, self.peaks, means):
+            labels = self.ledger.counted.copy()
+            self._clear()
             self.update(labels)
         return means
 
+    def _clear(self) -> None:
+        self.ledger.counted[:], self.ledger.sums[:], self.ledger.sizes[:], self.peaks[:] = -1, 0, 0, 0
+
 
 @inline
-def _add(sums: np.ndarray, cluster: int, column: int, weight: float, value: float) -> None:
-    """Add a product, and keep what both roundings lose (Knuth's two-sum)."""
-    before, term = sums[cluster, 0, column], weight * value
-    after = before + term
-    taken = after - before
-    sums[cluster, 0, column] = after
-    sums[cluster, 1, column] += (before - (after - taken)) + (term - taken) + fma(weight, value, -term)
+def _two_sum(value: Any, error: Any, term: Any) -> tuple[Any, Any]:
+    """Add a term to a value, and add what rounding loses to its error (Knuth)."""
+    after = value + term
+    taken = after - value
+    return after, error + ((value - (after - taken)) + (term - taken))
 
 
 @kernel
@@ -64,34 +99,79 @@ def _move(
     stop: int,
     rows: np.ndarray,
     weights: np.ndarray,
-    moved: np.ndarray,
-    old: np.ndarray,
-    new: np.ndarray,
-    sums: np.ndarray,
-    sizes: np.ndarray,
+    labels: np.ndarray,
+    ledger: _Ledger,
+    picks: np.ndarray,
 ) -> None:
-    """Take moved rows out of their old clusters and into their new ones, for clusters `start` to `stop`."""
-    columns = np.uint64(rows.shape[1])
-    for place in range(len(moved)):
-        row, coming = np.uint64(moved[place]), moved[min(place + 8, len(moved) - 1)]
-        prefetch(rows, (coming, 0))
-        prefetch(weights, coming)
-        for sign in range(-1, 2, 2):
-            cluster, weight = new[row] if sign > 0 else old[row], sign * weights[row]
-            if start <= cluster < stop and weight:
-                sizes[cluster] += sign
-                _add(sums, np.uint64(cluster), columns, weight, 1.0)
-                for column in range(columns):
-                    _add(sums, np.uint64(cluster), column, weight, np.float64(rows[row, column]))
+    """Take the moved rows of these parts out of their old clusters, and into their new ones."""
+    for part in range(start, stop):
+        moved, end = 0.0, min((part + 1) * ledger.part_rows, len(rows))
+        for chunk in range(part * ledger.part_rows, end, _CHUNK):
+            count = _pick_moved(chunk, min(chunk + _CHUNK, end), labels, ledger.counted, picks)
+            for place in range(-_AHEAD, count):
+                if place + _AHEAD < count:
+                    coming = picks[np.uint64(place + _AHEAD)]
+                    prefetch(weights, coming)
+                    prefetch_row(rows, coming)
+                if place < 0:
+                    continue
+                row = picks[np.uint64(place)]
+                for sign in range(-1, 2, 2):
+                    cluster = labels[row] if sign > 0 else ledger.counted[row]
+                    if cluster >= 0 and weights[row]:
+                        ledger.sizes[part, np.uint32(cluster)] += sign
+                        _add_row(rows, row, sign * weights[row], ledger.sums, part, np.uint32(cluster))
+                ledger.counted[row] = labels[row]
+                moved += weights[row]
+        ledger.moved[part] = moved
+
+
+@inline
+def _pick_moved(start: int, stop: int, labels: np.ndarray, counted: np.ndarray, picks: np.ndarray) -> int:
+    count, whole = 0, stop - (stop - start) % LANES
+    for first in range(start, whole, LANES):
+        moved = bits(load(labels, first) == load(counted, first)) ^ (1 << LANES) - 1
+        while moved:
+            picks[np.uint64(count)] = first + lowest_bit(moved)
+            moved &= moved - 1
+            count += 1
+    for row in range(whole, stop):
+        picks[count] = row
+        count += labels[row] != counted[row]
+    return count
+
+
+@inline
+def _add_row(rows: np.ndarray, row: int, weight: float, sums: np.ndarray, part: int, cluster: int) -> None:
+    for column in range(0, sums.shape[3], DOUBLE_LANES):
+        values = load_padded(rows, (row, column), 1)
+        terms = values * weight
+        errors = load(sums, (part, cluster, 1, column)) + fma(values, full(np.float64, weight), terms * -1)
+        totals, errors = _two_sum(load(sums, (part, cluster, 0, column)), errors, terms)
+        store(sums, (part, cluster, 0, column), totals)
+        store(sums, (part, cluster, 1, column), errors)
 
 
 @kernel
-def _accept(moved: np.ndarray, labels: np.ndarray, weights: np.ndarray, counted: np.ndarray) -> float:
-    weight = 0.0
-    for row in moved:
-        counted[row] = labels[row]
-        weight += weights[row]
-    return weight
+def _gather_parts(ledger: _Ledger, sizes: np.ndarray, cluster_weights: np.ndarray) -> float:
+    for cluster in range(len(sizes)):
+        sizes[cluster] = cluster_weights[cluster] = 0
+    moved = 0.0
+    for part in range(len(ledger.moved)):
+        moved += ledger.moved[part]
+        for cluster in range(len(sizes)):
+            sizes[cluster] += ledger.sizes[part, cluster]
+            cluster_weights[cluster] += ledger.sums[part, cluster, 0, -1] + ledger.sums[part, cluster, 1, -1]
+    return moved
+
+
+@inline
+def _sum_parts(sums: np.ndarray, cluster: int, column: int) -> tuple[Any, Any]:
+    totals = errors = full(np.float64, 0)
+    for part in range(len(sums)):
+        errors += load(sums, (part, cluster, 1, column))
+        totals, errors = _two_sum(totals, errors, load(sums, (part, cluster, 0, column)))
+    return totals, errors
 
 
 @kernel
@@ -100,14 +180,20 @@ def _divide(sums: np.ndarray, sizes: np.ndarray, peaks: np.ndarray, means: np.nd
     columns = means.shape[1]
     for cluster in range(len(means)):
         if sizes[cluster]:
-            weight, weight_error = sums[cluster, 0, columns], sums[cluster, 1, columns]
-            inverse, largest = 1 / (weight + weight_error), 0.0
-            for column in range(columns):
-                value, error = sums[cluster, 0, column], sums[cluster, 1, column]
-                guess = (value + error) * inverse
-                means[cluster, column] = guess + (fma(-guess, weight, value) + error - guess * weight_error) * inverse
-                largest = max(largest, abs(value + error))
-            peaks[cluster, 0], peaks[cluster, 1] = max(peaks[cluster, 0], largest), max(peaks[cluster, 1], weight)
-            if peaks[cluster, 0] > _SAFE_FALL * largest or peaks[cluster, 1] > _SAFE_FALL * (weight + weight_error):
-                return False
+            totals, errors = _sum_parts(sums, cluster, sums.shape[3] - DOUBLE_LANES)
+            weight, weight_error = totals[DOUBLE_LANES - 1], errors[DOUBLE_LANES - 1]
+            inverse, lowest = 1 / (weight + weight_error), full(np.float64, 0)
+            for column in range(0, columns, DOUBLE_LANES):
+                totals, errors = _sum_parts(sums, cluster, column)
+                rounded = totals + errors
+                guess = rounded * inverse
+                guess += (fma(guess, full(np.float64, -weight), totals) + errors - guess * weight_error) * inverse
+                lowest = minimum(
+                    where(lane_numbers(np.float64) < columns - column, minimum(rounded, rounded * -1), 0), lowest
+                )
+                store_some(means, (cluster, column), guess, columns - column)
+            for which, size in enumerate((-least(lowest), weight + weight_error)):
+                peaks[cluster, which] = max(peaks[cluster, which], size)
+                if peaks[cluster, which] > _SAFE_FALL * size:
+                    return False
     return True

@@ -1,4 +1,4 @@
-"""Nearest centres for rows with many columns: Yinyang's group bounds, an int16 filter, and float64 for close calls."""
+"""Nearest centres for many centres with many columns: Yinyang's group bounds, an int16 filter, and float64 for close calls."""
 
 import math
 from typing import Any, NamedTuple
@@ -9,28 +9,27 @@ from covey.compute.checks import read_only
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import FARTHEST_SEEN, NEAREST_SEEN, ROUND_DOWN, ROUND_UP, lens_for
 from covey.compute.metrics import squared_distance
-from covey.compute.quantised import NORM_ROUNDING, Quantised, product_error, quantise
+from covey.compute.quantised import NORM, STEP, product_error, quantise
 from covey.compute.simd import (
     LANES,
     aligned,
     bits,
-    convert,
     full,
     least,
     load,
     lowest_bit,
     maximum,
     minimum,
-    prefetch,
     round_up,
     store,
     where,
 )
 from covey.compute.threads import run_blocks
-from covey.compute.tile import PAIRED_PRODUCT, TILE_ROWS, tile
+from covey.compute.tile import PAIRED_PRODUCT, TILE_ROWS, prefetch_row, tile
 
 _CHUNK = 256  # rows sifted at a time
 _FAR = np.float32(1e37)
+_SHRINK = np.float32(1 - 2.0**-20)  # on norms, to cover the float32 arithmetic on them
 _ZERO = np.float32(0)
 
 
@@ -64,7 +63,7 @@ class _Scratch(NamedTuple):
     best_panel: np.ndarray  # [row, lane]
 
 
-class WideSearch:
+class YinyangSearch:
     """Follows each row's nearest centre as the centres move.
 
     Each row keeps a lower bound for every group of neighbouring centres (Ding et al. 2015), and meets only
@@ -81,7 +80,8 @@ class WideSearch:
         """Bring `labels` up to date. False if some row has no finite distance to any centre."""
         if len(centres) != len(self.centres):
             self._start_over(centres)
-        _aim(quantise(read_only(centres), self.lens), centres, self.centres, self.lens.scale, self.targets)
+        coarse = quantise(read_only(centres), self.lens)
+        _aim(coarse, centres, self.centres, self.lens.scale, self.targets)
         return all(run_blocks(self._filter, len(self.rows), 10 + self.targets.panels.size / 100, multiple=LANES))
 
     def relabel(self, rows: np.ndarray, labels: Any) -> None:
@@ -96,7 +96,7 @@ class WideSearch:
         groups = math.ceil(panels / per_group)
         order = _neighbours_together(centres) if len(self.rows) > 16 * count else np.arange(count)
         self.targets = _Targets(
-            aligned((panels, (columns + 1) // 2, LANES), np.int32),
+            aligned((panels, (columns + 1) // 2, LANES), np.float32),
             np.zeros(panels * LANES, np.float32),
             np.full(panels * LANES, _FAR),
             order,
@@ -137,7 +137,7 @@ def _neighbours_together(centres: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _aim(coarse: Quantised, centres: np.ndarray, previous: np.ndarray, scale: float, targets: _Targets) -> None:
+def _aim(coarse: np.ndarray, centres: np.ndarray, previous: np.ndarray, scale: float, targets: _Targets) -> None:
     """Fill `targets` for the new centres, and copy them over the previous ones."""
     for group in range(len(targets.group_drift)):
         targets.group_drift[group] = 0
@@ -146,9 +146,12 @@ def _aim(coarse: Quantised, centres: np.ndarray, previous: np.ndarray, scale: fl
         drift = np.sqrt(squared_distance(centres, centre, previous, centre)) * scale * ROUND_UP + NEAREST_SEEN
         group = targets.group_of[centre]
         targets.drift[centre], targets.group_drift[group] = drift, max(drift, targets.group_drift[group])
-        targets.steps[slot], targets.norms[slot] = 2 * coarse.steps[centre], coarse.norms[centre]
-        for pair in range(coarse.pairs.shape[1]):
-            targets.panels[slot // LANES, pair, slot % LANES] = coarse.pairs[centre, pair]
+        targets.steps[slot], targets.norms[slot] = (
+            2 * coarse[centre, STEP],
+            coarse[centre, NORM] * _SHRINK - NEAREST_SEEN**2,
+        )
+        for pair in range(targets.panels.shape[1]):
+            targets.panels[slot // LANES, pair, slot % LANES] = coarse[centre, pair]
         for column in range(centres.shape[1]):
             previous[centre, column] = centres[centre, column]
 
@@ -158,7 +161,7 @@ def _sift(
     start: int,
     stop: int,
     rows: np.ndarray,
-    coarse: Quantised,
+    coarse: np.ndarray,
     centres: np.ndarray,
     scale: float,
     targets: _Targets,
@@ -184,7 +187,7 @@ def _sift(
 
 @inline
 def _loosen_bounds(
-    chunk: int, end: int, coarse: Quantised, targets: _Targets, bounds: _Bounds, scratch: _Scratch
+    chunk: int, end: int, coarse: np.ndarray, targets: _Targets, bounds: _Bounds, scratch: _Scratch
 ) -> None:
     """Allow for the centres' last move, and mark the groups that each row must meet."""
     groups = len(targets.group_drift)
@@ -204,8 +207,7 @@ def _loosen_bounds(
             unsure &= unsure - 1
             row = np.uint64(first + lane)
             scratch.must_meet[np.uint64(targets.group_of[np.uint32(bounds.labels[row])]), place] |= 1 << lane
-            for pair in range(0, min(coarse.pairs.shape[1], 64), 16):
-                prefetch(coarse.pairs, (row, pair))
+            prefetch_row(coarse, row)
             store(scratch.best, (first - chunk + lane, 0), full(np.float32, _FAR))
             store(scratch.second, (first - chunk + lane, 0), full(np.float32, _FAR))
 
@@ -225,19 +227,19 @@ def _pick(group: int, chunk: int, end: int, scratch: _Scratch) -> int:
 
 @inline
 def _meet_group(
-    group: int, picks: np.ndarray, chunk: int, coarse: Quantised, targets: _Targets, bounds: _Bounds, scratch: _Scratch
+    group: int, picks: np.ndarray, chunk: int, coarse: np.ndarray, targets: _Targets, bounds: _Bounds, scratch: _Scratch
 ) -> None:
     """Score the picked rows against the group's centres, and renew their lower bounds on it."""
     opening = group * targets.panels_per_group
     for panel in range(opening, min(opening + targets.panels_per_group, len(targets.panels))):
         steps, norms = load(targets.steps, panel * LANES), load(targets.norms, panel * LANES)
         for first in range(0, len(picks), TILE_ROWS):
-            products = tile(targets.panels[panel], coarse.pairs, picks, first, PAIRED_PRODUCT)
+            products = tile(targets.panels[panel], coarse, picks, first, PAIRED_PRODUCT)
             for offset in range(TILE_ROWS):
                 if first + offset < len(picks):
                     row = picks[np.uint64(first + offset)]
-                    most = (convert(products[offset], np.float32) + targets.product_error) * (steps * coarse.steps[row])
-                    scores = maximum(norms + coarse.norms[row] - most, 0)
+                    most = (products[offset] + targets.product_error) * (steps * coarse[row, STEP])
+                    scores = maximum(norms + coarse[row, NORM] * _SHRINK - most, 0)
                     at = (row - np.uint64(chunk), 0)
                     best = load(scratch.best, at)
                     store(scratch.best_panel, at, where(scores < best, panel, load(scratch.best_panel, at)))
@@ -249,7 +251,9 @@ def _meet_group(
 
 
 @inline
-def _call_winner(row: int, place: int, coarse: Quantised, targets: _Targets, bounds: _Bounds, scratch: _Scratch) -> Any:
+def _call_winner(
+    row: int, place: int, coarse: np.ndarray, targets: _Targets, bounds: _Bounds, scratch: _Scratch
+) -> Any:
     """Label the row and give 0 if its winner is certain. Otherwise give the highest score that could still win."""
     scores = load(scratch.best, (place, 0))
     best = least(scores)
@@ -257,8 +261,8 @@ def _call_winner(row: int, place: int, coarse: Quantised, targets: _Targets, bou
     lane = lowest_bit(leading)
     slot = np.uint64(np.int64(scratch.best_panel[place, np.uint64(lane)]) * LANES + lane)
     runner_up = least(where(scores == best, load(scratch.second, (place, 0)), scores))
-    norms = abs(coarse.norms[row]) + abs(targets.norms[slot])
-    error = targets.product_error * coarse.steps[row] * targets.steps[slot] + norms * NORM_ROUNDING
+    norms = abs(coarse[row, NORM]) + abs(targets.norms[slot])
+    error = targets.product_error * coarse[row, STEP] * targets.steps[slot] + norms * np.float32(1 - _SHRINK)
     limit = (best + np.float32(2) * error) * ROUND_UP + np.float32(4 * NEAREST_SEEN**2)
     if leading & (leading - 1) or not limit < min(runner_up, np.float32(FARTHEST_SEEN**2)):
         return limit

@@ -1,27 +1,29 @@
-"""Nearest centres for rows with few columns: Hamerly's bound, a float32 filter, and float64 for close calls."""
+"""Nearest centres by Hamerly's bound, a float32 or int16 filter, and float64 for close calls."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from covey.compute.checks import read_only
 from covey.compute.distances import nearest
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import FARTHEST_SEEN, NEAREST_SEEN, ROUND_DOWN, Lens, lens_for, pack_seen
 from covey.compute.metrics import Metric
+from covey.compute.quantised import NORM, STEP, quantise, relative_error
 from covey.compute.simd import (
     LANES,
     aligned,
     full,
+    load,
     maximum,
     minimum,
-    prefetch,
     reinterpret,
     round_up,
     sqrt,
     where,
 )
 from covey.compute.threads import run_blocks
-from covey.compute.tile import PRODUCT, TEXTBOOK_SQUARE, TILE_ROWS, tile
+from covey.compute.tile import PAIRED_PRODUCT, PRODUCT, TEXTBOOK_SQUARE, TILE_ROWS, pack, prefetch_row, tile
 
 _CHUNK = 2048  # rows sifted at a time
 
@@ -33,31 +35,35 @@ class _Targets(NamedTuple):
     """The centres as the filter meets them."""
 
     doubled: np.ndarray  # -2 times each centre, seen through the lens
+    coarse: np.ndarray  # used instead when the rows are coarse
     norms: np.ndarray  # squared, and shrunk by `rounding`
     erosion: np.ndarray  # how much slack the last move of the centres cost each cluster's rows
     rounding: float  # the filter errs by at most this share of the two squared norms
     index_mask: int  # the low bits of a score, which carry the centre's number
 
 
-class NarrowSearch:
+class HamerlySearch:
     """Follows each row's nearest centre as the centres move.
 
     A row's *slack* is a lower bound on how much farther its second-nearest centre is than its nearest
     (Hamerly 2010, with his two bounds kept as their difference). Only rows that run out of it are looked at.
     """
 
-    def __init__(self, rows: np.ndarray) -> None:
+    def __init__(self, rows: np.ndarray, coarse: bool) -> None:
         self.rows, self.lens = rows, lens_for(rows)
+        self.coarse = quantise(rows, self.lens) if coarse else None
         self.labels = np.zeros(len(rows), np.int32)
         self.slack = np.zeros(len(rows), np.float32)
         self.centres = np.empty((0, rows.shape[1]))
 
     def assign(self, centres: np.ndarray) -> bool:
         """Bring `labels` up to date. False if some row has no finite distance to any centre."""
-        count, columns = centres.shape
+        count = len(centres)
         if count != len(self.centres):
             self._start_over(centres)
         _aim(centres, self.centres, self.lens, self.targets)
+        if self.coarse is not None:
+            self.targets.coarse[:count] = quantise(read_only(centres), self.lens)
         doubtful = np.concatenate(run_blocks(self._filter, len(self.rows), self.cost))
         if len(doubtful) == 0:
             return True
@@ -75,19 +81,21 @@ class NarrowSearch:
             self.labels[:], self.slack[:] = 0, 0
         self.centres = centres.copy()
         padded = round_up(count, TILE_ROWS)
-        self.cost = 2 + (count + 16) * (columns + 6) / 150
+        self.cost = 2 + (count + 16) * (columns + 6) / 200
         self.targets = _Targets(
             np.zeros((padded, columns), np.float32),
+            np.zeros((padded, 0 if self.coarse is None else self.coarse.shape[1]), np.float32),
             np.full(padded, 1e37, np.float32),
             np.empty(count, np.float32),
-            (3 * columns + 12) * 2.0**-24,
+            (3 * columns + 12) * 2.0**-24 if self.coarse is None else relative_error(columns),
             2 ** (padded - 1).bit_length() - 1,
         )
 
     def _filter(self, start: int, stop: int) -> np.ndarray:
-        panel = aligned((self.rows.shape[1], LANES), np.float32)
+        rows, lens = (self.rows, self.lens) if self.coarse is None else (self.coarse, None)
+        panel = aligned((rows.shape[1], LANES), np.float32)
         picks = np.empty(stop - start + 2 * LANES, np.int64)
-        count = _sift(start, stop, self.rows, self.lens, self.targets, self.labels, self.slack, panel, picks)
+        count = _sift(start, stop, rows, lens, self.targets, self.labels, self.slack, panel, picks)
         return picks[:count].copy()
 
 
@@ -119,14 +127,17 @@ def _sift(
     start: int,
     stop: int,
     rows: np.ndarray,
-    lens: Lens,
+    lens: Lens | None,
     targets: _Targets,
     labels: np.ndarray,
     slack: np.ndarray,
     panel: np.ndarray,
     picks: np.ndarray,
 ) -> int:
-    """Label the rows whose slack has run out. Those too close to call end at the front of `picks`: give their count."""
+    """Label the rows whose slack has run out. Those too close to call end at the front of `picks`: give their count.
+
+    Without a lens, `rows` are coarse.
+    """
     doubtful = 0
     for chunk in range(start, stop, _CHUNK):
         end = doubtful
@@ -138,9 +149,13 @@ def _sift(
         waiting = picks[:end]
         for first in range(doubtful, end, LANES):
             for ahead in range(first + LANES, min(first + 2 * LANES, end)):
-                prefetch(rows, (picks[np.uint64(ahead)], 0))
-                prefetch(rows, (picks[np.uint64(ahead)], rows.shape[1] - 1))
-            winners, margins = _two_nearest(panel, pack_seen(rows, waiting, first, lens, panel), targets)
+                prefetch_row(rows, picks[np.uint64(ahead)])
+            if lens is None:
+                pack(rows, waiting, first, panel)
+                norms = load(panel, (len(panel) + NORM, 0))
+            else:
+                norms = pack_seen(rows, waiting, first, lens, panel)
+            winners, margins = _two_nearest(panel, norms, lens, targets)
             for lane in range(min(LANES, end - first)):
                 row = np.uint64(picks[np.uint64(first + lane)])
                 labels[row], slack[row] = winners[lane], margins[lane]
@@ -151,7 +166,7 @@ def _sift(
 
 
 @inline
-def _two_nearest(panel: np.ndarray, norms: Any, targets: _Targets) -> Any:
+def _two_nearest(panel: np.ndarray, norms: Any, lens: Lens | None, targets: _Targets) -> Any:
     """Each lane's likely nearest centre, and a slack that is positive only when that is certain.
 
     A score is a lower bound on a squared distance. Read as integers, scores keep their order and can carry
@@ -160,10 +175,18 @@ def _two_nearest(panel: np.ndarray, norms: Any, targets: _Targets) -> Any:
     mask, shrunk = targets.index_mask, norms * (1 - targets.rounding)
     best = second = reinterpret(full(np.float32, np.inf), np.int32)
     number = full(np.int32, 0)
+    if lens is None:
+        steps = load(panel, (len(panel) + STEP, 0))
     for first in range(0, len(targets.norms), TILE_ROWS):
-        products = tile(panel, targets.doubled, None, first, PRODUCT)
+        if lens is None:
+            products = tile(panel[:STEP], targets.coarse, None, first, PAIRED_PRODUCT)
+        else:
+            products = tile(panel, targets.doubled, None, first, PRODUCT)
         for offset in range(TILE_ROWS):
-            score = products[offset] + (shrunk + targets.norms[np.uint64(first + offset)])
+            centre, product = np.uint64(first + offset), products[offset]
+            if lens is None:
+                product = product * steps * (np.float32(-2) * targets.coarse[centre, STEP])
+            score = product + (shrunk + targets.norms[centre])
             key = reinterpret(score, np.int32) & ~mask | number
             second = minimum(maximum(key, best), second)
             best = minimum(key, best)
@@ -172,7 +195,7 @@ def _two_nearest(panel: np.ndarray, norms: Any, targets: _Targets) -> Any:
     most = maximum(reinterpret(best | mask, np.float32), 0) + norms * (6 * targets.rounding) + 2 * NEAREST_SEEN**2
     upper = sqrt(most * (1 + 5 * targets.rounding))
     lower = sqrt(maximum(reinterpret(second & ~mask, np.float32), 0)) * ROUND_DOWN
-    return best & mask, where(upper < FARTHEST_SEEN, lower - upper, 0)
+    return best & mask, where((upper < FARTHEST_SEEN) & (full(np.float32, 0) <= norms), lower - upper, 0)
 
 
 @kernel
