@@ -101,11 +101,14 @@ def tile(_: Any, panel: Any, rows: Any, picks: Any, first: Any, term: Any) -> An
     """Accumulate `term` over the panel's columns, between its lanes and each of `TILE_ROWS` rows.
 
     The rows are ``rows[first:]``, or ``rows[picks[first:]]`` unless `picks` is None; past the end, the last
-    repeats. Gives a tuple with one vector a row. `term` is a constant.
+    repeats. Gives a tuple with one vector a row. `term` is a constant. An int16 panel counts as float32.
     """
     if not isinstance(term, types.IntegerLiteral):
         return None
-    vector, accumulate = Vector(panel.dtype), _TERMS[term.literal_value]
+    vector, accumulate = (
+        Vector(types.float32 if panel.dtype == types.int16 else panel.dtype),
+        _TERMS[term.literal_value],
+    )
     result = types.UniTuple(vector, TILE_ROWS)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -116,10 +119,11 @@ def tile(_: Any, panel: Any, rows: Any, picks: Any, first: Any, term: Any) -> An
         totals = [cgutils.alloca_once_value(builder, zeros) for _ in numbers]
         with cgutils.for_range(builder, length(context, builder, panel, arguments[0])) as column:
             at = address(context, builder, panel, arguments[0], [column.index, column.index.type(0)], vector.lanes)
-            lanes = read(builder, at, kind.element, vector.lanes)
+            lanes = read(builder, at, context.get_data_type(panel.dtype), vector.lanes)
+            lanes = builder.sitofp(lanes, kind) if panel.dtype == types.int16 else lanes
             for number, total in zip(numbers, totals, strict=True):
                 value = builder.load(address(context, builder, rows, arguments[1], [number, column.index]))
-                value = broadcast(builder, context.cast(builder, value, rows.dtype, panel.dtype), vector.lanes)
+                value = broadcast(builder, context.cast(builder, value, rows.dtype, vector.dtype), vector.lanes)
                 builder.store(accumulate(builder, builder.load(total), lanes, value), total)
         sums = [builder.load(total) for total in totals]
         return context.make_tuple(builder, result, [builder.sitofp(each, kind) for each in sums] if paired else sums)

@@ -25,7 +25,7 @@ class Search(Protocol):
 
 
 def search_for(rows: np.ndarray, clusters: int, once: bool = False) -> Search:
-    """The quickest search. All give the same labels."""
+    """The quickest search. `once` changes only the filter, so that fitting and predicting settle close calls alike."""
     columns = rows.shape[1]
     if clusters > 32 and columns >= 16 and clusters * columns > 4096:  # group bounds repay their upkeep
         return YinyangSearch(rows)

@@ -1,18 +1,33 @@
 """Starting centres: greedy k-means++ (Arthur and Vassilvitskii 2007), or random rows."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import Lens, lens_for, pack_seen
 from covey.compute.progress import report
-from covey.compute.simd import VECTOR_BYTES, aligned, full, load, minimum, round_up, store, total
+from covey.compute.simd import VECTOR_BYTES, aligned, full, least, load, minimum, round_up, store, total
 from covey.compute.threads import run_blocks
 from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, tile
 
-_TRUSTED = 2.0**-34  # an error below this share of the squared norms is mostly float32's rounding
+_TRUSTED = 1000  # times what rounding the rows could add to the SSE
+_BEYOND_CACHE = 2**22  # values; from here on a pass waits for memory, and narrower values are quicker
+
+
+class _Precision(NamedTuple):
+    stored: type
+    computed: type
+    zoom: float  # on a lens that brings the rows' usual spread to 1
+    largest: float  # that may be stored
+    absolute: float  # the squared rounding error in any value
+    relative: float  # the squared rounding error as a share of a value's square
+
+
+_INT16 = _Precision(np.int16, np.float32, 2.0**11, 32767, 1 / 3, 0)
+_FLOAT32 = _Precision(np.float32, np.float32, 1, 1e13, 1e-36, 2.0**-48)
+_FLOAT64 = _Precision(np.float64, np.float64, 1, np.inf, 0, 0)
 
 
 class _Field(NamedTuple):
@@ -35,21 +50,25 @@ def plus_plus(
 ) -> np.ndarray:
     """The numbers of `count` rows. Each is the best of `trials` drawn by weight times squared distance.
 
-    Distances are float32, and are taken again in float64 if that proves too coarse for these rows.
+    The rows are rounded to the narrowest type that leaves the SSE of the result all but unchanged.
     """
     draws = random.random_sample((count, trials or 2 + int(math.log(count))))
-    field, norms = _pack(rows, weights, lens_for(rows), np.float32)
-    if 1e-20 < norms < 1e30:
-        chosen, error = _choose(field, draws)
-        if error > norms * _TRUSTED:
+    origin, scale = lens_for(rows)
+    for precision in [_INT16, _FLOAT32] if rows.size > _BEYOND_CACHE and rows.shape[1] >= 8 else [_FLOAT32]:
+        chosen = _choose(*_pack(rows, weights, Lens(origin, scale * precision.zoom), precision), draws)
+        if chosen is not None:
             return chosen
-    del field
-    return _choose(_pack(rows, weights, Lens(np.zeros(rows.shape[1]), 1.0), np.float64)[0], draws)[0]
+    return _choose(*_pack(rows, weights, Lens(np.zeros_like(origin), 1.0), _FLOAT64), draws)
 
 
-def _choose(field: _Field, draws: np.ndarray) -> tuple[np.ndarray, float]:
-    """The chosen rows and their SSE. One pass both applies the last winner and scores the trials for the next."""
-    (count, trials), (_, columns, lanes), dtype = draws.shape, field.panels.shape, field.panels.dtype.type
+def _choose(field: _Field, noise: float, draws: np.ndarray) -> Any:
+    """The chosen rows, or None if their SSE is lost in the noise.
+
+    One pass both applies the last winner and scores the trials for the next.
+    """
+    if not noise < np.inf:
+        return None
+    (count, trials), (_, columns, lanes), dtype = draws.shape, field.panels.shape, field.closest.dtype.type
     blocks = len(field.panels) // field.panels_per_block
     targets = np.full((1 + trials, columns), np.inf, dtype)  # the last winner, then the trials
     potentials = np.zeros((1 + trials, blocks))  # the weighted error in each block, were that target a centre
@@ -67,46 +86,49 @@ def _choose(field: _Field, draws: np.ndarray) -> tuple[np.ndarray, float]:
     for step in range(count):
         report("seeding", step, count)
         run_blocks(score, blocks, field.panels_per_block * (columns + 4) * 4)
-        winner = 1 + potentials[1:].sum(axis=1).argmin()
+        errors = potentials[1:].sum(axis=1)
+        winner = 1 + errors.argmin()
+        if errors[winner - 1] < _TRUSTED * noise:
+            return None
         chosen[step], targets[0] = picks[winner], targets[winner]
         if step + 1 < count:
             _draw(field, potentials[winner], draws[step + 1], targets, picks)
-    return chosen, potentials[winner].sum()
+    return chosen
 
 
-def _pack(rows: np.ndarray, weights: np.ndarray, lens: Lens, dtype: type) -> tuple[_Field, float]:
-    """The field, and the weighted sum of its squared norms."""
-    (count, columns), lanes = rows.shape, VECTOR_BYTES // np.dtype(dtype).itemsize
+def _pack(rows: np.ndarray, weights: np.ndarray, lens: Lens, precision: _Precision) -> tuple[_Field, float]:
+    """The field, and the SSE of the rounding in it: infinite if some value does not fit."""
+    (count, columns), lanes = rows.shape, VECTOR_BYTES // np.dtype(precision.computed).itemsize
     per_block = max(1, min(2**13 // columns, 512, math.isqrt(count)) // lanes)
     panels = round_up(count, per_block * lanes) // lanes
-    field = _Field(aligned((panels, columns, lanes), dtype), *aligned((2, panels, lanes), dtype), per_block)
-    norms, scale = np.empty(panels), 1 / weights.max()
+    shares, closest = aligned((2, panels, lanes), precision.computed)
+    field = _Field(aligned((panels, columns, lanes), precision.stored), shares, closest, per_block)
+    np.divide(weights, weights.max(), out=shares.reshape(-1)[:count], casting="same_kind")
+    shares.reshape(-1)[count:] = 0
+    norms = np.empty(panels)
 
-    def fill(start: int, stop: int) -> None:
-        _fill(start, stop, rows, weights, scale, lens, field, norms)
+    def fill(start: int, stop: int) -> float:
+        return _fill(start, stop, rows, lens, aligned((columns, lanes), precision.computed), field, norms)
 
-    run_blocks(fill, panels, lanes * (columns + 1))
-    return field, norms.sum()
+    if max(run_blocks(fill, panels, lanes * (columns + 1))) > precision.largest:
+        return field, np.inf
+    return field, precision.absolute * columns * float(shares.sum()) + precision.relative * norms.sum()
 
 
 @kernel
 def _fill(
-    start: int,
-    stop: int,
-    rows: np.ndarray,
-    weights: np.ndarray,
-    scale: float,
-    lens: Lens,
-    field: _Field,
-    norms: np.ndarray,
-) -> None:
-    lanes = field.panels.shape[2]
+    start: int, stop: int, rows: np.ndarray, lens: Lens, seen: np.ndarray, field: _Field, norms: np.ndarray
+) -> float:
+    """Fill these panels and their weighted sums of squared norms. Give the largest magnitude."""
+    lowest = full(seen.dtype, 0)
     for panel in range(start, stop):
-        for lane in range(lanes):
-            row = np.uint64(panel * lanes + lane)
-            field.weights[panel, lane] = weights[row] * scale if row < len(rows) else 0
-        squares = pack_seen(rows, None, panel * lanes, lens, field.panels[panel])
+        squares = pack_seen(rows, None, panel * seen.shape[1], lens, seen)
         norms[panel] = total(squares * load(field.weights, (panel, 0)))
+        for column in range(len(seen)):
+            values = load(seen, (column, 0))
+            store(field.panels, (panel, column, 0), values)
+            lowest = minimum(minimum(values, values * -1), lowest)
+    return -least(lowest)
 
 
 @kernel

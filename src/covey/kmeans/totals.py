@@ -188,9 +188,8 @@ def _divide(sums: np.ndarray, sizes: np.ndarray, peaks: np.ndarray, means: np.nd
                 rounded = totals + errors
                 guess = rounded * inverse
                 guess += (fma(guess, full(np.float64, -weight), totals) + errors - guess * weight_error) * inverse
-                lowest = minimum(
-                    where(lane_numbers(np.float64) < columns - column, minimum(rounded, rounded * -1), 0), lowest
-                )
+                rounded = where(lane_numbers(np.float64) < columns - column, rounded, 0)
+                lowest = minimum(minimum(rounded, rounded * -1), lowest)
                 store_some(means, (cluster, column), guess, columns - column)
             for which, size in enumerate((-least(lowest), weight + weight_error)):
                 peaks[cluster, which] = max(peaks[cluster, which], size)

@@ -1,4 +1,4 @@
-"""Nearest centres for many centres with many columns: Yinyang's group bounds, an int16 filter, and float64 for close calls."""
+"""Nearest centres by Yinyang's group bounds, an int16 filter, and float64 for close calls."""
 
 import math
 from typing import Any, NamedTuple
