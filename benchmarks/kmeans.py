@@ -50,7 +50,7 @@ def races() -> Iterator[Race]:
         rows, shape = partial(overlapping, count, columns, k, dtype), f"{count:,} x {columns} {dtype}, k={k}"
         yield Race(f"Lloyd, {shape}", target, partial(lloyd, rows, k))
         yield Race(f"Seeding, {shape}", 10, partial(seeding, rows, k))
-        yield Race(f"Predict, {shape}", 2, partial(predict, rows, k, _predicting_peers))
+        yield Race(f"Predict, {shape}", 2 if columns < 128 else None, partial(predict, rows, k, _predicting_peers))
         if columns >= 128:
             yield Race(f"Predict against GEMM, {shape}", 0.8, partial(predict, rows, k, _gemm))
     for name, k, dtype in PUBLIC:

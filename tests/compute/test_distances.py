@@ -53,7 +53,7 @@ def test_textbook_squares_of_picked_rows_match_the_oracle_to_the_bit(case, data)
     picks = np.array(data.draw(st.lists(st.integers(0, len(rows) - 1), max_size=40)), np.int64)
     squares = oracles.squared_distances(rows[picks], targets)
     found = nearest(as_rows(rows), targets, Metric(TEXTBOOK_SQUARE), picks)
-    assert_array_equal(found.index, squares.argmin(axis=1))
+    assert_array_equal(found.target, squares.argmin(axis=1))
     assert_array_equal(found.distance, squares.min(axis=1))
 
 
@@ -72,7 +72,7 @@ def test_blocks_join_without_seams(n_jobs):
     expected = cdist(rows, rows[:37])
     with using_threads(n_jobs):
         assert np.allclose(pairwise(rows, rows[:37], metric), expected, 1e-13, 0)
-        assert_array_equal(nearest(rows, rows[:37], metric).index, expected.argmin(axis=1))
+        assert_array_equal(nearest(rows, rows[:37], metric).target, expected.argmin(axis=1))
 
 
 def test_a_matrix_too_large_is_refused_before_it_is_allocated():

@@ -7,7 +7,7 @@ import numpy as np
 from covey.compute.checks import read_only, require_memory
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric, finish, metric_tile, squared_distance
-from covey.compute.simd import DOUBLE_LANES, aligned, full, maximum, minimum, where
+from covey.compute.simd import DOUBLE_LANES, aligned, full, maximum, minimum, store_some, where
 from covey.compute.threads import run_blocks
 from covey.compute.tile import TILE_ROWS, pack
 
@@ -15,7 +15,7 @@ from covey.compute.tile import TILE_ROWS, pack
 class Nearest(NamedTuple):
     """For each row: its nearest target (the lowest-numbered on a tie), and its distance to that and the next."""
 
-    index: np.ndarray
+    target: np.ndarray
     distance: np.ndarray
     runner_up: np.ndarray
 
@@ -105,11 +105,9 @@ def _find_nearest(
                     winner = where(value < best, target + offset, winner)
                     second = minimum(maximum(value, best), second)
                     best = minimum(value, best)
-        best, second = finish(best, metric), finish(second, metric)
-        for lane in range(min(DOUBLE_LANES, stop - first)):
-            found.index[first + lane] = winner[lane]
-            found.distance[first + lane] = best[lane]
-            found.runner_up[first + lane] = second[lane]
+        store_some(found.target, first, winner, stop - first)
+        store_some(found.distance, first, finish(best, metric), stop - first)
+        store_some(found.runner_up, first, finish(second, metric), stop - first)
 
 
 @kernel

@@ -24,7 +24,8 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call, and that becomes part of them."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_POLICY)(function)
+    policy: dict[str, Any] = {**_POLICY, "forceinline": True, "no_cpython_wrapper": True}
+    return numba.njit(**policy)(function)
 
 
 @cache

@@ -17,6 +17,7 @@ from covey.compute.simd import (
     full,
     load,
     load_padded,
+    prefetch,
     reinterpret,
     round_up,
     store,
@@ -73,6 +74,7 @@ def _round_rows(
             row, squares = np.uint64(first + place), full(np.float64, 0)
             for column in range(0, rows.shape[1], DOUBLE_LANES):
                 values = (load_padded(rows, (row, column), 0) - load(origin, column)) * scale
+                prefetch(rows, (min(first + place + 8, stop - 1), column))
                 store(seen, (place, column), values)
                 squares += values * values
             norm = total(squares)

@@ -112,7 +112,7 @@ def _locate(context: Any, builder: Any, signature: Any, arguments: Any, span: in
     """The address named by an intrinsic's first two arguments: an array and an index."""
     kinds, values = [signature.args[1]], [arguments[1]]
     if isinstance(kinds[0], types.BaseTuple):
-        kinds, values = list(kinds[0]), cgutils.unpack_tuple(builder, values[0])
+        kinds, values = list(signature.args[1]), cgutils.unpack_tuple(builder, values[0])
     index = [context.cast(builder, value, kind, types.intp) for kind, value in zip(kinds, values, strict=True)]
     return address(context, builder, signature.args[0], arguments[0], index, span)
 

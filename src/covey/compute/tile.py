@@ -158,7 +158,8 @@ def gather(_: Any, starts: Any, column: Any, columns: Any) -> Any:
         while len(parts) > 1:
             joined = range(2 * parts[0].type.count)
             parts = [shuffle(builder, low, high, joined) for low, high in zip(parts[::2], parts[1::2], strict=True)]
-        columns = [shuffle(builder, *parts * 2, range(at, parts[0].type.count, GATHERED)) for at in range(GATHERED)]
+        (block,) = parts
+        columns = [shuffle(builder, block, block, range(at, block.type.count, GATHERED)) for at in range(GATHERED)]
         return context.make_tuple(builder, result, columns)
 
     return result(starts, types.intp, types.intp), generate

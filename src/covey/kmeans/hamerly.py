@@ -7,26 +7,30 @@ import numpy as np
 from covey.compute.checks import read_only
 from covey.compute.distances import nearest
 from covey.compute.jit import inline, kernel
-from covey.compute.lens import FARTHEST_SEEN, NEAREST_SEEN, ROUND_DOWN, Lens, lens_for, pack_seen
+from covey.compute.lens import FARTHEST_SEEN, NEAREST_SEEN, ROUND_DOWN, ROUND_UP, Lens, lens_for, pack_seen
 from covey.compute.metrics import Metric
 from covey.compute.quantised import NORM, STEP, quantise, relative_error
 from covey.compute.simd import (
     LANES,
     aligned,
+    bits,
     full,
     load,
+    lowest_bit,
     maximum,
     minimum,
     reinterpret,
     round_up,
     sqrt,
+    store,
     where,
 )
-from covey.compute.threads import run_blocks
+from covey.compute.threads import run_blocks, using_threads
 from covey.compute.tile import PAIRED_PRODUCT, PRODUCT, TEXTBOOK_SQUARE, TILE_ROWS, pack, prefetch_row, tile
 
 _CHUNK = 2048  # rows sifted at a time
 
+_HORIZON = FARTHEST_SEEN / 2  # a row within it is at least this far from any centre that cannot be seen
 _CLIP = 1e5 * FARTHEST_SEEN
 _EXACT = Metric(TEXTBOOK_SQUARE, root=True)
 
@@ -38,6 +42,7 @@ class _Targets(NamedTuple):
     coarse: np.ndarray  # used instead when the rows are coarse
     norms: np.ndarray  # squared, and shrunk by `rounding`
     erosion: np.ndarray  # how much slack the last move of the centres cost each cluster's rows
+    largest_norm: np.ndarray  # one value
     rounding: float  # the filter errs by at most this share of the two squared norms
     index_mask: int  # the low bits of a score, which carry the centre's number
 
@@ -64,13 +69,7 @@ class HamerlySearch:
         _aim(centres, self.centres, self.lens, self.targets)
         if self.coarse is not None:
             self.targets.coarse[:count] = quantise(read_only(centres), self.lens)
-        doubtful = np.concatenate(run_blocks(self._filter, len(self.rows), self.cost))
-        if len(doubtful) == 0:
-            return True
-        found = nearest(self.rows, centres, _EXACT, doubtful)
-        self.labels[doubtful] = found.index
-        _record_slack(doubtful, found.distance, found.runner_up, self.lens.scale, self.slack)
-        return bool(found.distance.max() < np.inf)
+        return all(run_blocks(self._label, len(self.rows), self.cost))
 
     def relabel(self, rows: np.ndarray, labels: Any) -> None:
         self.labels[rows], self.slack[rows] = labels, 0
@@ -87,22 +86,29 @@ class HamerlySearch:
             np.zeros((padded, 0 if self.coarse is None else self.coarse.shape[1]), np.float32),
             np.full(padded, 1e37, np.float32),
             np.empty(count, np.float32),
+            np.empty(1, np.float32),
             (3 * columns + 12) * 2.0**-24 if self.coarse is None else relative_error(columns),
             2 ** (padded - 1).bit_length() - 1,
         )
 
-    def _filter(self, start: int, stop: int) -> np.ndarray:
+    def _label(self, start: int, stop: int) -> bool:
         rows, lens = (self.rows, self.lens) if self.coarse is None else (self.coarse, None)
-        panel = aligned((rows.shape[1], LANES), np.float32)
-        picks = np.empty(stop - start + 2 * LANES, np.int64)
-        count = _sift(start, stop, rows, lens, self.targets, self.labels, self.slack, panel, picks)
-        return picks[:count].copy()
+        scratch = aligned((rows.shape[1] + 2, LANES), np.float32)
+        picks = np.empty(stop - start + 1, np.int64)
+        count = _sift(start, stop, rows, lens, self.targets, self.labels, self.slack, scratch[2:], scratch[:2], picks)
+        if count == 0:
+            return True
+        with using_threads(1):
+            found = nearest(self.rows, self.centres, _EXACT, picks[:count])
+        self.labels[picks[:count]] = found.target
+        _record_slack(picks[:count], found.distance, found.runner_up, self.lens.scale, self.slack)
+        return bool(found.distance.max() < np.inf)
 
 
 @kernel
 def _aim(centres: np.ndarray, previous: np.ndarray, lens: Lens, targets: _Targets) -> None:
     """Fill `targets` for the new centres, and copy them over the previous ones."""
-    farthest = second_farthest = 0.0
+    farthest = second_farthest = targets.largest_norm[0] = 0.0
     for centre in range(len(centres)):
         norm = moved = 0.0
         for column in range(centres.shape[1]):
@@ -114,6 +120,7 @@ def _aim(centres: np.ndarray, previous: np.ndarray, lens: Lens, targets: _Target
             norm += seen * seen
             moved += step * step
         targets.norms[centre] = norm * (1 - targets.rounding) - NEAREST_SEEN**2
+        targets.largest_norm[0] = max(targets.largest_norm[0], norm * ROUND_UP)
         targets.erosion[centre] = np.sqrt(moved) / ROUND_DOWN + NEAREST_SEEN
         drift = np.float64(targets.erosion[centre])
         second_farthest = max(second_farthest, min(drift, farthest))
@@ -132,6 +139,7 @@ def _sift(
     labels: np.ndarray,
     slack: np.ndarray,
     panel: np.ndarray,
+    found: np.ndarray,
     picks: np.ndarray,
 ) -> int:
     """Label the rows whose slack has run out. Those too close to call end at the front of `picks`: give their count.
@@ -148,20 +156,26 @@ def _sift(
             end += not left > 0
         waiting = picks[:end]
         for first in range(doubtful, end, LANES):
-            for ahead in range(first + LANES, min(first + 2 * LANES, end)):
-                prefetch_row(rows, picks[np.uint64(ahead)])
+            if rows.strides[0] > 16:  # the CPU foresees shorter rows by itself
+                for ahead in range(first + LANES, min(first + 2 * LANES, end)):
+                    prefetch_row(rows, picks[np.uint64(ahead)])
             if lens is None:
                 pack(rows, waiting, first, panel)
                 norms = load(panel, (len(panel) + NORM, 0))
             else:
                 norms = pack_seen(rows, waiting, first, lens, panel)
             winners, margins = _two_nearest(panel, norms, lens, targets)
-            for lane in range(min(LANES, end - first)):
-                row = np.uint64(picks[np.uint64(first + lane)])
-                labels[row], slack[row] = winners[lane], margins[lane]
-                if not margins[lane] > 0:
-                    picks[doubtful] = row
-                    doubtful += 1
+            store(found, (0, 0), winners)
+            store(found, (1, 0), margins)
+            count = min(LANES, end - first)
+            for lane in range(count):
+                picked = np.uint64(picks[np.uint64(first + lane)])
+                labels[picked], slack[picked] = found[0, lane], found[1, lane]
+            close = bits(margins <= 0) & (1 << count) - 1
+            while close:
+                picks[doubtful] = picks[first + lowest_bit(close)]
+                close &= close - 1
+                doubtful += 1
     return doubtful
 
 
@@ -191,11 +205,13 @@ def _two_nearest(panel: np.ndarray, norms: Any, lens: Lens | None, targets: _Tar
             second = minimum(maximum(key, best), second)
             best = minimum(key, best)
             number += 1
-    # The winner's own norm is at most the row's plus their distance, whence the 6 and the 5.
-    most = maximum(reinterpret(best | mask, np.float32), 0) + norms * (6 * targets.rounding) + 2 * NEAREST_SEEN**2
-    upper = sqrt(most * (1 + 5 * targets.rounding))
-    lower = sqrt(maximum(reinterpret(second & ~mask, np.float32), 0)) * ROUND_DOWN
-    return best & mask, where((upper < FARTHEST_SEEN) & (full(np.float32, 0) <= norms), lower - upper, 0)
+    least = maximum(reinterpret(best | mask, np.float32), 0) + 2 * NEAREST_SEEN**2
+    # The winner's squared norm is also at most twice the row's plus twice their squared distance.
+    error = (norms + minimum(norms * 2 + least * 3, targets.largest_norm[0])) * (2.2 * targets.rounding)
+    upper = sqrt(least + error) * ROUND_UP
+    lower = minimum(sqrt(maximum(reinterpret(second & ~mask, np.float32), 0)) * ROUND_DOWN, _HORIZON)
+    certain = (upper < lower) & (norms < _HORIZON**2) & (full(np.float32, 0) <= norms)
+    return best & mask, where(certain, lower - upper, 0)
 
 
 @kernel

@@ -82,7 +82,7 @@ class YinyangSearch:
             self._start_over(centres)
         coarse = quantise(read_only(centres), self.lens)
         _aim(coarse, centres, self.centres, self.lens.scale, self.targets)
-        return all(run_blocks(self._filter, len(self.rows), 10 + self.targets.panels.size / 100, multiple=LANES))
+        return all(run_blocks(self._label, len(self.rows), 10 + self.targets.panels.size / 100, multiple=LANES))
 
     def relabel(self, rows: np.ndarray, labels: Any) -> None:
         self.labels[rows], self.bounds.upper[rows] = labels, np.inf
@@ -111,7 +111,7 @@ class YinyangSearch:
         self.bounds = _Bounds(self.labels, upper, np.zeros((len(upper) // LANES, groups, LANES), np.float32))
         self.labels[:] = 0
 
-    def _filter(self, start: int, stop: int) -> bool:
+    def _label(self, start: int, stop: int) -> bool:
         must_meet = np.empty((len(self.targets.group_drift) + 1, _CHUNK // LANES), np.int64)
         scratch = _Scratch(must_meet, np.empty(_CHUNK, np.uint64), *aligned((3, _CHUNK, LANES), np.float32))
         scale = self.lens.scale
@@ -205,9 +205,9 @@ def _loosen_bounds(
         while unsure:
             lane = lowest_bit(unsure)
             unsure &= unsure - 1
-            row = np.uint64(first + lane)
-            scratch.must_meet[np.uint64(targets.group_of[np.uint32(bounds.labels[row])]), place] |= 1 << lane
-            prefetch_row(coarse, row)
+            own = np.uint32(bounds.labels[np.uint64(first + lane)])
+            scratch.must_meet[np.uint64(targets.group_of[own]), place] |= 1 << lane
+            prefetch_row(coarse, np.uint64(first + lane))
             store(scratch.best, (first - chunk + lane, 0), full(np.float32, _FAR))
             store(scratch.second, (first - chunk + lane, 0), full(np.float32, _FAR))
 
