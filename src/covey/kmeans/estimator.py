@@ -3,31 +3,19 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 
-from covey.compute.checks import (
-    as_rows,
-    as_weights,
-    check_choice,
-    check_integer,
-    check_number,
-    largest_magnitude,
-    refuse_overflow,
-    rescaled,
-    safe_exponent,
-)
-from covey.compute.distances import pairwise, squared_errors
-from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, rows_to_predict, warn_if_unfilled
-from covey.compute.metrics import METRICS
+from covey.compute.checks import check_choice, check_integer, check_number
+from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, warn_if_unfilled
 from covey.compute.threads import using_threads
+from covey.kmeans.base import CentreModel
 from covey.kmeans.lloyd import Rules, lloyd
+from covey.kmeans.problem import pose
 from covey.kmeans.refill import REFILLS
-from covey.kmeans.search import nearest_centres
-from covey.kmeans.seeding import plus_plus, random_rows
 from covey.kmeans.shard import Shard
+from covey.kmeans.starts import count_runs, starting_centres
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
+class KMeans(CentreModel):
     """Exact k-means, with scikit-learn's arguments, methods and attributes.
 
     Parameters
@@ -118,69 +106,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of the rows of `X`. A weight counts as that many copies of its row."""
-        given = rows_to_fit(self, X)
-        count, rules = check_cluster_count(self.n_clusters, len(given)), self._rules()
-        weights, random = as_weights(sample_weight, len(given)), as_random(self.random_state)
+        rows, random = rows_to_fit(self, X), as_random(self.random_state)
+        count, rules = check_cluster_count(self.n_clusters, len(rows)), self._rules()
+        trials = None if self.n_local_trials is None else check_integer("n_local_trials", self.n_local_trials, 1)
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
-            exponent = safe_exponent(largest_magnitude(given))
-            unit = safe_exponent(weights.max())
-            rows, weights = rescaled(given, exponent), rescaled(weights, unit)
-            starts = [self._start(given, rows, weights, exponent, random) for _ in range(self._runs())]
-            shard, best = Shard(rows, weights, count), None
+            problem = pose(rows, sample_weight)
+            runs = range(count_runs(self.init, self.n_init, auto=10))
+            starts = [starting_centres(self.init, problem, count, random, trials) for _ in runs]
+            shard, best = Shard(problem.rows, problem.weights, count), None
             for start in starts:
                 run = lloyd(shard, start, rules)
                 if self.verbose:
-                    sse = float(np.ldexp(run.sse, 2 * exponent + unit))
-                    print(f"SSE {sse:g} after {run.iterations} iterations: {run.stop_reason}")
+                    print(f"SSE {problem.outward_sse(run.sse):g} after {run.iterations} iterations: {run.stop_reason}")
                 best = run if best is None or run.sse < best.sse else best
             assert best is not None
-            sse = float(np.ldexp(best.sse, 2 * exponent + unit))
-        refuse_overflow(sse, "the sum of squared errors")
+        self.inertia_ = float(problem.outward_sse(best.sse))
         warn_if_unfilled(best.filled, count)
-        self.cluster_centers_, self.labels_, self.inertia_ = np.ldexp(best.centres, exponent), best.labels, sse
-        self.n_iter_, self.stop_reason_, self._n_features_out = best.iterations, best.stop_reason, count
+        self.cluster_centers_, self.labels_ = problem.outward(best.centres), best.labels
+        self.n_iter_, self.stop_reason_ = best.iterations, best.stop_reason
         return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's nearest centre."""
-        with using_threads(self.n_jobs):
-            return nearest_centres(rows_to_predict(self, X), self._centres())
-
-    def transform(self, X: Any) -> np.ndarray:
-        """Each row's Euclidean distance to each centre: float32 for float32 input, and otherwise float64."""
-        rows = rows_to_predict(self, X)
-        single = rows.dtype == np.float32 and np.asarray(X[:1] if hasattr(X, "shape") else X).dtype == np.float32
-        with using_threads(self.n_jobs), np.errstate(over="ignore"):
-            rows, centres, exponent = self._in_range(rows)
-            distances = pairwise(rows, centres, METRICS["euclidean"], np.float32 if single else np.float64)
-            distances = np.ldexp(distances, exponent) if exponent else distances
-        refuse_overflow(distances.max(), "a distance")
-        return distances
-
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the weighted sum of squared distances to the nearest centres."""
-        rows = rows_to_predict(self, X)
-        weights = as_weights(sample_weight, len(rows))
-        with using_threads(self.n_jobs), np.errstate(over="ignore"):
-            rows, centres, exponent = self._in_range(rows)
-            errors = squared_errors(rows, centres, nearest_centres(rows, centres))
-            sse = float(np.ldexp((errors * weights).sum(), 2 * exponent))
-        refuse_overflow(sse, "the sum of squared errors")
-        return -sse
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
-        return tags
-
-    def _centres(self) -> np.ndarray:
-        return np.ascontiguousarray(self.cluster_centers_, np.float64)  # users may assign their own
-
-    def _in_range(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
-        """Checked rows and the centres, divided by the power of two that keeps their squares finite."""
-        centres = self._centres()
-        exponent = safe_exponent(max(largest_magnitude(rows), np.abs(centres).max()))
-        return rescaled(rows, exponent), rescaled(centres, exponent), exponent
 
     def _rules(self) -> Rules:
         check_choice("algorithm", self.algorithm, ["lloyd", "elkan"])
@@ -191,29 +135,3 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             refill=check_choice("refill", self.refill, REFILLS),
             **{name: None if value is None else check_number(name, value) for name, value in tolerances.items()},
         )
-
-    def _runs(self) -> int:
-        named = isinstance(self.init, str)
-        if self.n_init == "auto":
-            return 10 if callable(self.init) or (named and self.init == "random") else 1
-        runs = check_integer("n_init", self.n_init, 1)
-        return runs if named or callable(self.init) else 1
-
-    def _start(
-        self, given: np.ndarray, rows: np.ndarray, weights: np.ndarray, exponent: int, random: np.random.RandomState
-    ) -> np.ndarray:
-        """Starting centres for `rows`, which are the `given` ones divided by ``2**exponent``."""
-        if isinstance(self.init, str):
-            trials = None if self.n_local_trials is None else check_integer("n_local_trials", self.n_local_trials, 1)
-            if check_choice("init", self.init, ["k-means++", "random"]) == "random":
-                return rows[random_rows(weights, self.n_clusters, random)].astype(np.float64)
-            return rows[plus_plus(rows, weights, self.n_clusters, random, trials)].astype(np.float64)
-        centres = self.init(given, self.n_clusters, random_state=random) if callable(self.init) else self.init
-        if np.shape(centres) != (shape := (self.n_clusters, rows.shape[1])):
-            raise ValueError(f"init gives centres of shape {np.shape(centres)}, where the shape must be {shape}")
-        centres = as_rows(centres)
-        largest_magnitude(centres, "init")
-        centres = rescaled(centres, exponent).astype(np.float64)
-        if np.abs(centres).max() > 1e150:
-            raise ValueError("Overflow: init has centres too far from the rows to measure")
-        return centres

@@ -85,6 +85,13 @@ class Totals:
         self.ledger.counted[:], self.ledger.sums[:], self.ledger.sizes[:], self.peaks[:] = -1, 0, 0, 0
 
 
+def cluster_means(rows: np.ndarray, weights: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """The weighted mean of the rows with each label below `count`; zeros where there are none."""
+    totals = Totals(rows, weights, count)
+    totals.update(labels.astype(np.int32))
+    return totals.means(np.zeros((count, rows.shape[1])))
+
+
 @inline
 def _two_sum(value: Any, error: Any, term: Any) -> tuple[Any, Any]:
     """Add a term to a value, and add what rounding loses to its error (Knuth)."""
