@@ -8,7 +8,7 @@ import numpy as np
 
 from covey.compute.checks import check_integer, read_only
 from covey.compute.distances import squared_errors
-from covey.kmeans.moves import new_members, new_moves, survey
+from covey.kmeans.moves import new_moves, survey
 from covey.kmeans.transport import Ledger, open_ledger, settle
 
 _THINNING = 6  # rows for each one in the sample
@@ -41,15 +41,15 @@ class LimitedSearch:
 
     def __init__(self, rows: np.ndarray, clusters: int, min_size: int, max_size: int) -> None:
         self.rows, self.clusters, self.limits = rows, clusters, (min_size, max_size)
-        self.members, self.moves = new_members(len(rows), clusters), new_moves(len(rows), clusters)
-        self.labels, self.prices = self.members.labels, np.zeros(len(self.moves.floors))
+        self.labels, self.moves = np.zeros(len(rows), np.int32), new_moves(len(rows), clusters)
+        self.prices = np.zeros(len(self.moves.floors))
         self.within_limits = False
 
     def assign(self, centres: np.ndarray) -> bool:
         """Bring `labels` up to date. False if the limits cannot be met at a finite SSE."""
         centres = read_only(np.ascontiguousarray(centres, np.float64))
         previous = self.labels.copy() if self.within_limits else None
-        self.within_limits = self._solve(centres) and bool(np.isfinite(self.members.errors).all())
+        self.within_limits = self._solve(centres)
         if self.within_limits and previous is not None and not self._improves_on(previous, centres):
             self.labels[:] = previous
         return self.within_limits
@@ -59,23 +59,29 @@ class LimitedSearch:
 
     def _solve(self, centres: np.ndarray) -> bool:
         ledger = self._survey(centres)
-        # A sample's prices misplace about this many rows, whatever the data.
-        if np.abs(ledger.surplus[:-1]).sum() > 3 * sqrt(_THINNING * len(self.rows) * self.clusters):
+        if ledger and self._worth_sampling(ledger):
             self._sample.prices[:] = self.prices
             if self._sample._solve(centres):
-                self.prices[:] = self._sample.prices
+                self.prices[:], self.moves.made[:] = self._sample.prices, self._sample.moves.made
                 ledger = self._survey(centres)
-        while True:
+        while ledger:
             dearest = np.abs(self.prices).max()
-            if not settle(self.rows, centres, self.members, self.moves, ledger):
-                return False
-            if not np.abs(self.prices).max() < dearest / _COLLAPSE:
+            if not settle(self.rows, centres, self.labels, self.moves, ledger):
+                break
+            if np.abs(self.prices).max() >= dearest / _COLLAPSE:
                 return True
             ledger = self._survey(centres)
+        return False
 
-    def _survey(self, centres: np.ndarray) -> Ledger:
-        survey(self.rows, centres, self.prices, self.members, self.moves)
+    def _survey(self, centres: np.ndarray) -> Ledger | None:
+        if not survey(self.rows, centres, self.prices, self.labels, self.moves):
+            return None
         return open_ledger(self.labels, self.clusters, self.prices, *self.limits)
+
+    def _worth_sampling(self, ledger: Ledger) -> bool:
+        count = len(self.rows)
+        left_by_sample = 0.75 * sqrt(_THINNING * count * self.clusters)  # from counting noise, whatever the data
+        return count > _THINNING * self.clusters and np.abs(ledger.surplus[:-1]).sum() > 2 * left_by_sample
 
     @cached_property
     def _sample(self) -> "LimitedSearch":

@@ -16,17 +16,16 @@ from covey.compute.simd import DOUBLE_LANES, aligned, bits, full, load, lowest_b
 from covey.compute.threads import run_blocks
 from covey.compute.tile import TEXTBOOK_SQUARE, TILE_ROWS, pack, prefetch_row, tile
 
-_END = -1  # of a cluster's list of rows
+_AHEAD = 16  # rows fetched early, since a cluster's rows lie all over memory
 
 
 class Members(NamedTuple):
-    """Each cluster's rows, in a doubly linked list."""
+    """Cluster c's rows are among ``slots[starts[c]:ends[c]]``, where those that have left stay listed."""
 
     labels: np.ndarray
-    errors: np.ndarray  # squared distances to the rows' own centres
-    first: np.ndarray  # for each cluster
-    after: np.ndarray
-    before: np.ndarray
+    slots: np.ndarray
+    starts: np.ndarray
+    ends: np.ndarray
 
 
 class Moves(NamedTuple):
@@ -40,58 +39,62 @@ class Moves(NamedTuple):
     made: np.ndarray  # since the last survey
 
 
-def new_members(count: int, clusters: int) -> Members:
-    links = (np.empty(size, np.int64) for size in (clusters, count, count))
-    return Members(np.zeros(count, np.int32), np.empty(count), *links)
+def list_members(labels: np.ndarray, clusters: int, picks: np.ndarray | None = None, spare: int = 0) -> Members:
+    """Group all rows, or those in `picks`, with room for `spare` more in each cluster."""
+    room = np.bincount(labels if picks is None else labels[picks], minlength=clusters) + spare
+    starts = room.cumsum() - room
+    members = Members(labels, np.empty(room.sum(), np.int64), starts, starts.copy())
+    _enrol_all(members, np.arange(len(labels)) if picks is None else picks)
+    return members
 
 
 def new_moves(count: int, clusters: int) -> Moves:
     pairs, nodes = (clusters, clusters), round_up(clusters + 1, DOUBLE_LANES)
-    depth = 3 + min(2 * isqrt(count // clusters), 2 * count // clusters**2)
+    depth = 5 + min(2 * isqrt(count // clusters), 2 * count // clusters**2)
     require_memory(clusters**2 * (16 * depth + 48), f"Limiting the sizes of {clusters:,} clusters")
     queues = np.empty((*pairs, depth), np.int64), np.empty((*pairs, depth))
     floors = aligned((nodes, nodes), np.float64)
     return Moves(*queues, np.empty(pairs, np.int64), np.empty(pairs), floors, np.zeros(pairs, np.int64))
 
 
-def survey(rows: np.ndarray, centres: np.ndarray, prices: np.ndarray, members: Members, moves: Moves) -> None:
-    """Give each row the least sum of squared distance and price, staying put on a tie, and queue the moves."""
-    count, labels = len(centres), members.labels
-    depths = np.minimum(2 * (moves.made + moves.made.T) + 1, moves.rows.shape[2] - 1)  # busy borders stay busy
-    members.first[:], moves.lengths[:], moves.made[:], moves.bars[:], moves.floors[:] = _END, 0, 0, np.inf, np.inf
+def survey(rows: np.ndarray, centres: np.ndarray, prices: np.ndarray, labels: np.ndarray, moves: Moves) -> bool:
+    """Give each row the least sum of squared distance and price, staying put on a tie, and queue the moves.
 
-    def visit(picks: np.ndarray) -> None:
-        homes = labels[picks].astype(np.min_scalar_type(count))  # NumPy sorts narrow integers in linear time
-        groups = np.split(picks[homes.argsort(kind="stable")], np.bincount(homes, minlength=count).cumsum())
+    False if some row has no finite distance to any centre.
+    """
+    count = len(centres)
+    depths = np.minimum(2 * (moves.made + moves.made.T) + 3, moves.rows.shape[2] - 1)  # busy borders stay busy
+    moves.lengths[:], moves.made[:], moves.bars[:], moves.floors[:] = 0, 0, np.inf, np.inf
 
-        def task(start: int, stop: int) -> None:
+    def visit(members: Members) -> bool:
+        def task(start: int, stop: int) -> bool:
             panel = aligned((rows.shape[1], DOUBLE_LANES), np.float64)
             table = aligned((round_up(count, TILE_ROWS) + 1, DOUBLE_LANES), np.float64)
-            for home in range(start, stop):
-                if len(groups[home]):
-                    _visit(rows, groups[home], home, centres, prices, depths[home], members, moves, panel, table)
+            return all(
+                _visit(rows, members, home, centres, prices, depths[home], moves, panel, table)
+                for home in range(start, stop)
+            )
 
-        run_blocks(task, count, len(picks) * (1 + 16 / count) * (rows.shape[1] + 8) / 16)
+        return all(run_blocks(task, count, len(members.slots) * (1 + 16 / count) * (rows.shape[1] + 8) / 16))
 
     previous = labels.copy()
-    visit(np.arange(len(rows)))
-    visit(np.flatnonzero(labels != previous))
+    return visit(list_members(labels, count)) and visit(list_members(labels, count, np.flatnonzero(labels != previous)))
 
 
 @kernel
 def _visit(
     rows: np.ndarray,
-    picks: np.ndarray,
+    members: Members,
     home: int,
     centres: np.ndarray,
     prices: np.ndarray,
     depths: np.ndarray,
-    members: Members,
     moves: Moves,
     panel: np.ndarray,
     table: np.ndarray,
-) -> None:
-    """Of these rows of `home`, enrol those that stay, and only relabel the others."""
+) -> bool:
+    """Of the rows listed under `home`, queue the moves of those that stay, and only relabel the others."""
+    picks = members.slots[members.starts[home] : members.ends[home]]
     count, bars = np.uint64(len(centres)), moves.bars[home]
     for first in range(0, len(picks), DOUBLE_LANES):
         for ahead in range(first + DOUBLE_LANES, min(first + 2 * DOUBLE_LANES, len(picks))):
@@ -107,11 +110,12 @@ def _visit(
             priced = load(table, (other, 0)) + prices[other]
             winner = where(priced < best, other, winner)
             best = minimum(priced, best)
+        if bits(best < np.inf) != (1 << DOUBLE_LANES) - 1:
+            return False
         store(table, (len(table) - 1, 0), winner)
         staying = 0
         for lane in range(min(DOUBLE_LANES, len(picks) - first)):
             if table[-1, lane] == home:
-                _enrol(members, picks[first + lane], home, table[home, lane])
                 staying |= 1 << lane
             else:
                 members.labels[picks[first + lane]] = table[-1, lane]
@@ -122,14 +126,20 @@ def _visit(
                 cheap &= cheap - 1
                 cost = table[other, lane] - table[home, lane]
                 _offer(moves, home, np.int64(other), picks[first + lane], cost, depths[other])
+    return True
+
+
+@kernel
+def _enrol_all(members: Members, picks: np.ndarray) -> None:
+    for place in range(len(picks)):
+        _enrol(members, picks[place])
 
 
 @inline
-def _enrol(members: Members, row: int, home: int, error: float) -> None:
-    head = members.first[home]
-    members.errors[row], members.after[row], members.before[row], members.first[home] = error, head, _END, row
-    if head != _END:
-        members.before[head] = row
+def _enrol(members: Members, row: int) -> None:
+    home = members.labels[row]
+    members.slots[members.ends[home]] = row
+    members.ends[home] += 1
 
 
 @inline
@@ -149,39 +159,39 @@ def _offer(moves: Moves, home: int, other: int, row: int, cost: float, depth: in
 
 
 @inline
-def cheapest_cost(
-    rows: np.ndarray, centres: np.ndarray, members: Members, moves: Moves, home: int, other: int
-) -> float:
-    """Bring the cheapest move to the front of its queue, and raise the floor to its cost."""
+def has_move(
+    rows: np.ndarray, centres: np.ndarray, members: Members, moves: Moves, home: int, other: int, budget: float
+) -> bool:
+    """Whether some move costs at most `budget`. If so it now heads its queue; if not, the floor is now higher."""
     queue, costs, length = moves.rows[home, other], moves.costs[home, other], 0
     for place in range(moves.lengths[home, other]):
         queue[length], costs[length] = queue[place], costs[place]
         length += members.labels[queue[place]] == home
-    moves.lengths[home, other], moves.floors[home, other] = length, costs[0] if length else np.inf
-    if length == 0:
-        moves.bars[home, other], row = np.inf, members.first[home]
-        while row != _END:
-            cost = squared_distance(rows, row, centres, other) - members.errors[row]
-            _offer(moves, home, other, row, cost, len(queue) - 1)
-            row = members.after[row]
-    return moves.floors[home, other]
+    moves.lengths[home, other] = length
+    if length:
+        moves.floors[home, other] = costs[0]
+    elif budget < moves.bars[home, other]:  # often enough to send the search another way
+        moves.floors[home, other] = moves.bars[home, other]
+    else:
+        moves.floors[home, other] = moves.bars[home, other] = np.inf
+        end = members.ends[home]
+        for slot in range(members.starts[home], end):
+            prefetch_row(rows, members.slots[min(slot + _AHEAD, end - 1)])
+            row = members.slots[slot]
+            cost = squared_distance(rows, row, centres, other) - squared_distance(rows, row, centres, home)
+            if cost < moves.bars[home, other] and members.labels[row] == home:
+                _offer(moves, home, other, row, cost, len(queue) - 1)
+    return moves.floors[home, other] <= budget
 
 
 @inline
 def make_move(rows: np.ndarray, centres: np.ndarray, members: Members, moves: Moves, home: int, other: int) -> None:
-    """Move the row that `cheapest_cost` found."""
+    """Move the row at the front of the queue."""
     row = moves.rows[home, other, 0]
-    before, after = members.before[row], members.after[row]
-    if before == _END:
-        members.first[home] = after
-    else:
-        members.after[before] = after
-    if after != _END:
-        members.before[after] = before
     error = squared_distance(rows, row, centres, other)
     members.labels[row] = other
     moves.made[home, other] += 1
-    _enrol(members, row, other, error)
+    _enrol(members, row)
     for onward in range(len(centres)):
         cost = squared_distance(rows, row, centres, onward) - error
         _offer(moves, other, onward, row, cost, moves.rows.shape[2] - 1)

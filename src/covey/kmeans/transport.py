@@ -12,7 +12,7 @@ import numpy as np
 
 from covey.compute.jit import inline, kernel
 from covey.compute.simd import DOUBLE_LANES, full, lane_numbers, least, load, maximum, minimum, store, where
-from covey.kmeans.moves import Members, Moves, cheapest_cost, make_move
+from covey.kmeans.moves import Members, Moves, has_move, list_members, make_move
 
 _WORK_PER_CALL = 200_000_000  # rough nanoseconds; Ctrl-C is heard between calls
 
@@ -38,14 +38,17 @@ def open_ledger(labels: np.ndarray, clusters: int, prices: np.ndarray, smallest:
     return Ledger(smallest, largest, prices, quotas, np.append(sizes - quotas, quotas.sum() - len(labels)))
 
 
-def settle(rows: np.ndarray, centres: np.ndarray, members: Members, moves: Moves, ledger: Ledger) -> bool:
+def settle(rows: np.ndarray, centres: np.ndarray, labels: np.ndarray, moves: Moves, ledger: Ledger) -> bool:
     """Move rows until no surplus is left. False if that takes a move of infinite cost."""
     pool, prices = len(centres), ledger.prices
     moves.floors[:pool, pool] = np.where(ledger.quotas < ledger.largest, 0, np.inf)
     moves.floors[pool, :pool] = np.where(ledger.quotas > ledger.smallest, 0, np.inf)
     paths = _Paths(*np.empty((4, len(prices))))
-    steps = 1 + _WORK_PER_CALL // (pool * pool // 8 + (pool + len(rows) // pool // 4) * (rows.shape[1] + 16))
+    size = len(rows) // pool
+    step_cost = pool * pool // 8 + (pool + size // 8) * (rows.shape[1] + 16)
+    steps = min(1 + _WORK_PER_CALL // step_cost, 2 * size + 256)
     while ledger.surplus.any():
+        members = list_members(labels, pool, spare=steps)  # a step brings each cluster at most one row
         if not _send(rows, centres, members, moves, ledger, paths, steps):
             return False
     # Rounding must not part a price from the pool's, since the next ledger would take that for a limit reached.
@@ -76,8 +79,9 @@ def _send(
         while node != source:
             parent = int(paths.parents[node])
             if max(parent, node) < pool:
-                cheapest_cost(rows, centres, members, moves, parent, node)
-            usable &= moves.floors[parent, node] <= paths.costs[node]
+                usable &= has_move(rows, centres, members, moves, parent, node, paths.costs[node])
+            else:
+                usable &= moves.floors[parent, node] == 0
             node = parent
         if usable:
             node = sink
