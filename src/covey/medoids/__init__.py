@@ -1,0 +1,1 @@
+"""k-medoids: the estimator, its searches, and the distances that they search."""
