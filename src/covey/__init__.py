@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from covey.compute.progress import on_progress as on_progress
     from covey.kmeans.estimator import KMeans as KMeans
+    from covey.medoids.estimator import KMedoids as KMedoids
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import covey` costs neither Numba nor scikit-learn.
 _HOMES = {
     "KMeans": "kmeans.estimator",
+    "KMedoids": "medoids.estimator",
     "on_progress": "compute.progress",
 }
 __all__ = list(_HOMES)

@@ -35,7 +35,7 @@ class State(NamedTuple):
 
     found: Nearest
     weights: np.ndarray
-    count: int  # of medoids
+    clusters: int
 
 
 class Swaps(NamedTuple):
@@ -50,14 +50,14 @@ def swaps_from_rows(rows: np.ndarray, metric: Metric, candidates: np.ndarray, st
         panel = aligned((rows.shape[1], DOUBLE_LANES), np.float64)
         _add_rows(rows, metric, candidates[start:stop], panel, state.found, state.weights, sums)
 
-    return _best_swaps(add, len(candidates), state.count, len(rows) * (rows.shape[1] + 12) / 60, DOUBLE_LANES)
+    return _best_swaps(add, len(candidates), state.clusters, len(rows) * (rows.shape[1] + 12) / 60, DOUBLE_LANES)
 
 
 def swaps_from_slabs(slabs: np.ndarray, unit: float, candidates: range, state: State) -> Swaps:
     def add(start: int, stop: int, sums: np.ndarray) -> None:
         _add_slabs(slabs, unit, candidates.start + start, candidates.start + stop, state.found, state.weights, sums)
 
-    return _best_swaps(add, len(candidates), state.count, slabs.shape[1] / 4, LANES)
+    return _best_swaps(add, len(candidates), state.clusters, slabs.shape[1] / 4, LANES)
 
 
 def _best_swaps(add: Callable[..., None], candidates: int, medoids: int, cost: float, multiple: int) -> Swaps:

@@ -11,7 +11,7 @@ from covey.medoids.swaps import Run, faster_pam
 
 
 class Plan(NamedTuple):
-    count: int  # of medoids
+    clusters: int
     first: str | np.ndarray  # the first run's start; the others are drawn
     runs: int
     max_iter: int
@@ -25,10 +25,10 @@ def search_all(space: Space, weights: np.ndarray, plan: Plan) -> Run:
             start = plan.first
         elif run == 0 and plan.first == "build":
             start = build(
-                searched._replace(bounds=None) if isinstance(searched, Rows) else searched, weights, plan.count
+                searched._replace(bounds=None) if isinstance(searched, Rows) else searched, weights, plan.clusters
             )
         else:
-            start = plus_plus(searched, weights, plan.count, plan.random)
+            start = plus_plus(searched, weights, plan.clusters, plan.random)
         runs.append(faster_pam(searched, weights, start, plan.max_iter, plan.random))
     return min(runs, key=lambda run: run.cost)
 
@@ -39,10 +39,10 @@ def search_samples(space: Space, weights: np.ndarray, plan: Plan, size: int) -> 
     It also holds the best medoids so far. The first of those come from all rows, so no sample lacks distinct rows.
     """
     given = isinstance(plan.first, np.ndarray)
-    kept = plan.first if isinstance(plan.first, np.ndarray) else plus_plus(space, weights, plan.count, plan.random)
+    kept = plan.first if isinstance(plan.first, np.ndarray) else plus_plus(space, weights, plan.clusters, plan.random)
     runs: list[Run] = []
     for _ in range(plan.runs):
-        drawn = plan.random.choice(len(weights), size - plan.count, p=weights / weights.sum())
+        drawn = plan.random.choice(len(weights), size - plan.clusters, p=weights / weights.sum())
         picks, copies = np.unique(np.concatenate([kept, drawn]), return_counts=True)
         shares = read_only(np.where(weights[picks] > 0, copies, 0.0))
         first = picks.searchsorted(kept) if given else plan.first
