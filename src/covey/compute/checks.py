@@ -35,18 +35,25 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def largest_magnitude(rows: np.ndarray, name: str = "X") -> float:
-    """The largest absolute value. Refuses NaN and infinity, naming the first."""
-    height = max(1, 2**16 // rows.shape[1])  # the second look at each piece finds it in the cache
+def largest_magnitude(rows: Any, name: str = "X") -> float:
+    """The largest absolute value of dense or CSR rows. Refuses NaN and infinity, naming the first."""
+    dense = isinstance(rows, np.ndarray)
+    values = rows if dense else rows.data[:, None]
+    if values.size == 0:
+        return 0.0
+    height = max(1, 2**16 // values.shape[1])  # the second look at each piece finds it in the cache
 
     def scan(start: int, stop: int) -> float:
-        pieces = (rows[first : min(first + height, stop)] for first in range(start, stop, height))
+        pieces = (values[first : min(first + height, stop)] for first in range(start, stop, height))
         return np.max([(piece.max(), -piece.min()) for piece in pieces])
 
-    largest = float(np.max(run_blocks(scan, len(rows), rows[0].nbytes / 20)))
+    largest = float(np.max(run_blocks(scan, len(values), values[0].nbytes / 20)))
     if not np.isfinite(largest):
-        row, column = divmod(int(np.isfinite(rows).argmin()), rows.shape[1])
-        found = "NaN" if np.isnan(rows[row, column]) else "infinity"
+        at = int(np.isfinite(values).argmin())
+        row, column = (
+            divmod(at, rows.shape[1]) if dense else (rows.indptr.searchsorted(at, "right") - 1, rows.indices[at])
+        )
+        found = "NaN" if np.isnan(values.flat[at]) else "infinity"
         raise ValueError(f"{name} contains {found} at row {row}, column {column}")
     return largest
 
@@ -57,10 +64,14 @@ def safe_exponent(magnitude: float) -> int:
     return 0 if exponent in _ORDINARY_EXPONENTS else exponent
 
 
-def rescaled(values: np.ndarray, exponent: int) -> np.ndarray:
-    """`values` divided by ``2**exponent``, which loses nothing."""
+def rescaled(values: Any, exponent: int) -> Any:
+    """Dense or sparse `values` divided by ``2**exponent``, which loses nothing."""
+    if not exponent:
+        return values
+    if not isinstance(values, np.ndarray):
+        return type(values)((rescaled(values.data, exponent), values.indices, values.indptr), values.shape)
     with np.errstate(over="ignore"):
-        return read_only(np.ldexp(values, -exponent, dtype=np.float64)) if exponent else values
+        return read_only(np.ldexp(values, -exponent, dtype=np.float64))
 
 
 def refuse_overflow(values: Any, what: str) -> None:

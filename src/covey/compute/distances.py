@@ -1,12 +1,17 @@
-"""Float64 distances from rows to targets under any metric: all of them, or only the nearest."""
+"""Float64 distances from rows to targets under any metric: all of them, or only the nearest.
 
-from typing import NamedTuple
+Sparse rows take the metrics that stand on squared differences.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from covey.compute import sparse
 from covey.compute.checks import read_only, require_memory
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric, finish, metric_tile, squared_distance
+from covey.compute.rows import is_sparse
 from covey.compute.simd import DOUBLE_LANES, aligned, full, maximum, minimum, store_some, where
 from covey.compute.threads import run_blocks
 from covey.compute.tile import TILE_ROWS, pack
@@ -20,10 +25,13 @@ class Nearest(NamedTuple):
     runner_up: np.ndarray
 
 
-def pairwise(rows: np.ndarray, targets: np.ndarray, metric: Metric, dtype: type = np.float64) -> np.ndarray:
-    require_memory(len(rows) * len(targets) * np.dtype(dtype).itemsize, f"A {len(rows):,} x {len(targets):,} matrix")
-    distances: np.ndarray = np.empty((len(rows), len(targets)), dtype)
-    targets = _as_targets(targets)
+def pairwise(rows: Any, targets: np.ndarray, metric: Metric, dtype: type = np.float64) -> np.ndarray:
+    count, targets = rows.shape[0], _as_targets(targets)
+    require_memory(count * len(targets) * np.dtype(dtype).itemsize, f"A {count:,} x {len(targets):,} matrix")
+    if is_sparse(rows):
+        sparse.fill_squares(rows, targets, squares := np.empty((count, len(targets))))
+        return _finished(squares, metric).astype(dtype, copy=False)
+    distances: np.ndarray = np.empty((count, len(targets)), dtype)
 
     def fill(start: int, stop: int) -> None:
         _fill_distances(rows[start:stop], targets, metric, _new_panel(rows), distances[start:stop])
@@ -32,11 +40,14 @@ def pairwise(rows: np.ndarray, targets: np.ndarray, metric: Metric, dtype: type 
     return distances
 
 
-def nearest(rows: np.ndarray, targets: np.ndarray, metric: Metric, picks: np.ndarray | None = None) -> Nearest:
+def nearest(rows: Any, targets: np.ndarray, metric: Metric, picks: np.ndarray | None = None) -> Nearest:
     """The nearest target of every row, or of the rows numbered in `picks`."""
-    picks = np.arange(len(rows)) if picks is None else picks
+    picks = np.arange(rows.shape[0]) if picks is None else picks
     found = Nearest(np.empty(len(picks), np.int32), np.empty(len(picks)), np.empty(len(picks)))
     targets = _as_targets(targets)
+    if is_sparse(rows):
+        sparse.find_two_nearest(rows, targets, picks, found)
+        return Nearest(found.target, _finished(found.distance, metric), _finished(found.runner_up, metric))
 
     def search(start: int, stop: int) -> None:
         _find_nearest(start, stop, rows, picks, targets, metric, _new_panel(rows), found)
@@ -45,15 +56,22 @@ def nearest(rows: np.ndarray, targets: np.ndarray, metric: Metric, picks: np.nda
     return found
 
 
-def squared_errors(rows: np.ndarray, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def squared_errors(rows: Any, centres: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Each row's squared Euclidean distance to the centre that its label names."""
-    errors, centres = np.empty(len(rows)), _as_targets(centres)
+    errors, centres = np.empty(rows.shape[0]), _as_targets(centres)
+    if is_sparse(rows):
+        sparse.fill_errors(rows, centres, labels, errors)
+        return errors
 
     def fill(start: int, stop: int) -> None:
         _fill_errors(rows[start:stop], centres, labels[start:stop], errors[start:stop])
 
     run_blocks(fill, len(rows), 2 + rows.shape[1] / 3)
     return errors
+
+
+def _finished(squares: np.ndarray, metric: Metric) -> np.ndarray:
+    return np.sqrt(squares, out=squares) if metric.root else np.multiply(squares, metric.factor, out=squares)
 
 
 def _as_targets(targets: np.ndarray) -> np.ndarray:

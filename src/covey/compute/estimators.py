@@ -5,25 +5,32 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey.compute.checks import as_rows, check_integer
+from covey.compute.rows import as_sparse_rows
 
 
-def rows_to_fit(estimator: Any, X: Any) -> np.ndarray:
-    """`X` as kernels take it, with its columns noted on the estimator. NaN is the caller's to find."""
+def rows_to_fit(estimator: Any, X: Any) -> Any:
+    """`X` as kernels take it, with its columns noted on the estimator. NaN is the caller's to find.
+
+    Sparse input is refused unless the estimator's tags allow it.
+    """
     return _validated(estimator, X, reset=True)
 
 
-def rows_to_predict(estimator: Any, X: Any) -> np.ndarray:
+def rows_to_predict(estimator: Any, X: Any) -> Any:
     """As `rows_to_fit`, for a fitted estimator and the same columns."""
     check_is_fitted(estimator)
     return _validated(estimator, X, reset=False)
 
 
-def _validated(estimator: Any, X: Any, reset: bool) -> np.ndarray:
+def _validated(estimator: Any, X: Any, reset: bool) -> Any:
+    if issparse(X) and get_tags(estimator).input_tags.sparse:
+        return as_sparse_rows(validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False))
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
     checked = validate_data(estimator, X, reset=reset, skip_check_array=plain, ensure_all_finite=False)
     return as_rows(X if np.ma.is_masked(X) else checked)

@@ -6,6 +6,7 @@ import numpy as np
 
 from covey.compute.checks import check_choice, largest_magnitude, read_only
 from covey.compute.jit import inline
+from covey.compute.rows import is_sparse
 from covey.compute.simd import DOUBLE_LANES, full, load_doubles, sqrt, total
 from covey.compute.tile import ABSOLUTE_DIFFERENCE, LARGEST_DIFFERENCE, SQUARED_DIFFERENCE, TEXTBOOK_SQUARE, tile
 
@@ -27,6 +28,7 @@ METRICS = {
     "cosine": Metric(SQUARED_DIFFERENCE, factor=0.5),
     "correlation": Metric(SQUARED_DIFFERENCE, factor=0.5),
 }
+_ZERO_ROW = "is all zeros, so its cosine distance is undefined"
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
 
 
@@ -46,10 +48,18 @@ def prepare(rows: np.ndarray, name: str) -> np.ndarray:
     return unit_rows(rows) if name == "cosine" else rows
 
 
-def unit_rows(rows: np.ndarray) -> np.ndarray:
+def unit_rows(rows: Any) -> Any:
+    """Finite rows, dense or sparse, scaled to length 1 in float64."""
+    if is_sparse(rows):
+        largest = abs(rows).max(axis=1).toarray()
+        _refuse_rows(largest == 0, _ZERO_ROW)
+        rows, counts = rows.copy(), np.diff(rows.indptr)
+        rows.data /= largest.repeat(counts)
+        rows.data /= np.sqrt(np.add.reduceat(rows.data**2, rows.indptr[:-1])).repeat(counts)
+        return rows
     rows = _shrunk(rows)
     lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    _refuse_rows(lengths == 0, "is all zeros, so its cosine distance is undefined")
+    _refuse_rows(lengths == 0, _ZERO_ROW)
     rows /= lengths[:, None]
     return read_only(rows)
 
@@ -105,3 +115,11 @@ def squared_distance(rows: np.ndarray, row: int, others: np.ndarray, other: int)
         difference = np.float64(rows[row, column]) - others[other, column]
         result += difference * difference
     return result
+
+
+@inline
+def two_sum(value: Any, error: Any, term: Any) -> tuple[Any, Any]:
+    """Add a term to a value, and add what rounding loses to its error (Knuth)."""
+    after = value + term
+    taken = after - value
+    return after, error + ((value - (after - taken)) + (term - taken))

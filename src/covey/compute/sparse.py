@@ -1,18 +1,177 @@
-"""Sparse rows, as kernels take them."""
+"""Squared Euclidean distances from sparse rows to dense targets, at a cost that follows the non-zeros.
 
-from typing import Any
+The targets are transposed, so that each non-zero meets them all in the lanes. That gives dot products;
+whatever their rounding could affect is taken again directly.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.compute.checks import read_only
+from covey.compute.jit import inline, kernel
+from covey.compute.metrics import two_sum
+from covey.compute.simd import DOUBLE_LANES, aligned, full, load, load_padded, prefetch, round_up, store, total
+from covey.compute.threads import run_blocks
 
 
-def take_rows(rows: Any, picks: np.ndarray) -> Any:
-    """The picked rows, dense or sparse as they were."""
-    return read_only(rows.take(picks, axis=0)) if isinstance(rows, np.ndarray) else rows[picks]
+class Csr(NamedTuple):
+    """A scipy CSR matrix, as kernels take it."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
 
 
-def dense_rows(rows: Any, picks: np.ndarray) -> np.ndarray:
-    """The picked rows, dense and in float64."""
-    picked = rows[picks]
-    return (picked if isinstance(picked, np.ndarray) else picked.toarray()).astype(np.float64)
+class _Targets(NamedTuple):
+    transposed: np.ndarray  # [column, target], padded to whole vectors
+    norms: np.ndarray  # [value or rounding error, target], squared
+
+
+def as_csr(rows: Any) -> Csr:
+    return Csr(read_only(rows.data), read_only(rows.indices), read_only(rows.indptr))
+
+
+def fill_squares(rows: Any, targets: np.ndarray, squares: np.ndarray) -> None:
+    """Every row's squared distance to every target."""
+    csr, packed = as_csr(rows), _pack(targets)
+
+    def fill(start: int, stop: int) -> None:
+        _fill_squares(start, stop, csr, targets, packed, np.empty(packed.norms.shape[1]), squares)
+
+    run_blocks(fill, rows.shape[0], _cost(rows, targets), step="distances")
+
+
+def find_two_nearest(rows: Any, targets: np.ndarray, picks: np.ndarray, found: Any) -> None:
+    """Fill a `Nearest` with squared distances. Unless they are close, they are only as good as a dot product."""
+    csr, packed = as_csr(rows), _pack(targets)
+
+    def search(start: int, stop: int) -> None:
+        _find_two_nearest(start, stop, csr, picks, targets, packed, np.empty(packed.norms.shape[1]), found)
+
+    run_blocks(search, len(picks), _cost(rows, targets))
+
+
+def fill_errors(rows: Any, centres: np.ndarray, labels: np.ndarray, errors: np.ndarray) -> None:
+    csr, norms = as_csr(rows), _norms(centres)
+
+    def fill(start: int, stop: int) -> None:
+        _fill_errors(start, stop, csr, centres, norms, labels, errors)
+
+    run_blocks(fill, rows.shape[0], 5 + 3 * rows.nnz / rows.shape[0])
+
+
+def _cost(rows: Any, targets: np.ndarray) -> float:
+    return (len(targets) + 16) * (1 + rows.nnz / rows.shape[0] / 8)
+
+
+def _norms(targets: np.ndarray) -> np.ndarray:
+    norms = np.zeros((2, round_up(len(targets), DOUBLE_LANES)))
+    run_blocks(lambda start, stop: _fill_norms(start, stop, targets, norms), len(targets), targets.shape[1] / 2)
+    return norms
+
+
+def _pack(targets: np.ndarray) -> _Targets:
+    count, columns = targets.shape
+    transposed = aligned((columns, round_up(count, DOUBLE_LANES)), np.float64)
+    run_blocks(lambda start, stop: _transpose(start, stop, targets, transposed), columns, count + 8)
+    return _Targets(transposed, _norms(targets))
+
+
+@kernel
+def _transpose(start: int, stop: int, targets: np.ndarray, transposed: np.ndarray) -> None:
+    for column in range(np.uint64(start), np.uint64(stop)):
+        store(transposed, (column, transposed.shape[1] - DOUBLE_LANES), full(np.float64, 0))
+        for target in range(np.uint64(len(targets))):
+            transposed[column, target] = targets[target, column]
+
+
+@kernel
+def _fill_norms(start: int, stop: int, targets: np.ndarray, norms: np.ndarray) -> None:
+    columns = targets.shape[1]
+    for target in range(start, stop):
+        sums = errors = full(np.float64, 0)
+        for column in range(0, columns, DOUBLE_LANES):
+            values = load_padded(targets, (target, column), 0)
+            sums, errors = two_sum(sums, errors, values * values)
+        norm, error = 0.0, total(errors)
+        for lane in range(DOUBLE_LANES):
+            norm, error = two_sum(norm, error, sums[lane])
+        norms[0, target], norms[1, target] = norm, error
+
+
+@inline
+def _direct_square(rows: Csr, row: int, targets: np.ndarray, norms: np.ndarray, target: int) -> float:
+    """The target's norm, less its part in the row's columns, cancels without loss because both carry their errors."""
+    outside, error, inside = norms[0, target], norms[1, target], 0.0
+    for place in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
+        value = targets[np.uint64(target), np.uint64(rows.columns[place])]
+        outside, error = two_sum(outside, error, -(value * value))
+        inside += (rows.values[place] - value) ** 2
+    outside += error
+    return inside + (outside if outside > norms[0, target] * 2.0**-90 else 0.0)
+
+
+@inline
+def _dot_squares(rows: Csr, row: int, packed: _Targets, squares: np.ndarray) -> tuple[float, float]:
+    """Fill `squares` by dot products. Give the row's squared norm, and their error as a share of both norms."""
+    start, stop, norm = np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1]), 0.0
+    for place in range(start, stop):
+        norm += rows.values[place] ** 2
+        prefetch(packed.transposed, (np.uint64(rows.columns[place]), 0))
+    for first in range(0, len(squares), DOUBLE_LANES):
+        products = full(np.float64, 0)
+        for place in range(start, stop):
+            products += load(packed.transposed, (np.uint64(rows.columns[place]), first)) * rows.values[place]
+        store(squares, first, load(packed.norms, (0, first)) + load(packed.norms, (1, first)) + norm - products * 2)
+    return norm, (stop - start + 8) * 2.0**-51
+
+
+@kernel
+def _fill_squares(
+    start: int, stop: int, rows: Csr, targets: np.ndarray, packed: _Targets, rough: np.ndarray, squares: np.ndarray
+) -> None:
+    for row in range(start, stop):
+        norm, _ = _dot_squares(rows, row, packed, rough)
+        for target in range(len(targets)):
+            cancelled = rough[target] < 0.01 * (norm + packed.norms[0, target])
+            squares[row, target] = (
+                _direct_square(rows, row, targets, packed.norms, target) if cancelled else rough[target]
+            )
+
+
+@kernel
+def _find_two_nearest(
+    start: int,
+    stop: int,
+    rows: Csr,
+    picks: np.ndarray,
+    targets: np.ndarray,
+    packed: _Targets,
+    rough: np.ndarray,
+    found: Any,
+) -> None:
+    for place in range(start, stop):
+        norm, rounding = _dot_squares(rows, picks[place], packed, rough)
+        limit, close = np.inf, 0
+        for target in range(len(targets)):
+            error = rounding * (norm + packed.norms[0, target])
+            limit, rough[target] = min(limit, rough[target] + error), rough[target] - error
+        for target in range(len(targets)):
+            close += rough[target] <= limit
+        winner, best, second = 0, np.inf, np.inf
+        for target in range(len(targets)):
+            square = rough[target]
+            if square <= limit:
+                square = _direct_square(rows, picks[place], targets, packed.norms, target) if close > 1 else limit
+            winner = target if square < best else winner
+            best, second = min(square, best), min(max(square, best), second)
+        found.target[place], found.distance[place], found.runner_up[place] = winner, best, second
+
+
+@kernel
+def _fill_errors(
+    start: int, stop: int, rows: Csr, centres: np.ndarray, norms: np.ndarray, labels: np.ndarray, errors: np.ndarray
+) -> None:
+    for row in range(start, stop):
+        errors[row] = _direct_square(rows, row, centres, norms, labels[row])

@@ -1,16 +1,22 @@
 """`KMeans`, the scikit-learn class: it checks input once and calls the driver."""
 
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 
-from covey.compute.checks import check_choice, check_integer, check_number
+from covey.compute.checks import check_choice, check_integer, check_number, require_memory
 from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, warn_if_unfilled
+from covey.compute.metrics import unit_rows
+from covey.compute.rows import is_sparse
 from covey.compute.threads import using_threads
 from covey.kmeans.base import CentreModel
-from covey.kmeans.lloyd import Rules, lloyd
-from covey.kmeans.problem import pose
+from covey.kmeans.limits import LimitedSearch, check_limits
+from covey.kmeans.lloyd import Rules, Run, lloyd
+from covey.kmeans.problem import Problem, pose
 from covey.kmeans.refill import REFILLS
+from covey.kmeans.relocation import relocate
+from covey.kmeans.search import Search, search_for
 from covey.kmeans.shard import Shard
 from covey.kmeans.starts import count_runs, starting_centres
 
@@ -21,11 +27,19 @@ class KMeans(CentreModel):
     Parameters
     ----------
     n_clusters : int, default=8
-    init : {"k-means++", "random"}, array of shape (n_clusters, n_features) or callable, default="k-means++"
-        A callable is called as ``init(X, n_clusters, random_state=...)`` and gives the centres.
+    init : {"k-means++", "random"}, array, callable or clusterer, default="k-means++"
+        A callable is called as ``init(X, n_clusters, random_state=...)`` and gives the centres. A copy of a
+        clusterer is fitted to a sample of the rows, and the means of its clusters are the centres.
     n_init : int or "auto", default="auto"
-        Runs from different starts, of which the one with the least SSE is kept. "auto" is 10 for "random"
-        or a callable, and otherwise 1. Given centres are run once.
+        Runs from different starts, of which the one with the least SSE is kept. "auto" is 1, but 10 for
+        "random" or a callable when nothing is relocated. Given centres are run once.
+    relocate : float or "auto", default="auto"
+        The effort spent on escaping local optima by moving centres: 0 is none, and 3 searches about three
+        times as long as 1. "auto" is 1 for dense rows with a named `init`, and otherwise 0.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        "cosine" is spherical k-means: centres have length 1, and inertia is the sum of cosine distances.
+    min_size, max_size : int or None, default=None
+        Limits on the rows in each cluster. Every assignment is the best that keeps them. `predict` ignores them.
     max_iter : int, default=300
     tol : float or None, default=1e-4
         Stop once the centres' squared moves add up to at most `tol` times the columns' mean variance.
@@ -40,6 +54,8 @@ class KMeans(CentreModel):
         An empty cluster takes the row with the largest error, or half of the cluster with the largest SSE.
     n_local_trials : int or None, default=None
         Candidates for each k-means++ centre: by default 2 + log(n_clusters). 1 is plain k-means++.
+    trace : bool, default=False
+        Keep every iteration in `trace_`.
     random_state : int, RandomState or None, default=None
     n_jobs : int or None, default=None
         Threads. By default every core that CPU affinity and OMP_NUM_THREADS allow. It never changes the result.
@@ -56,6 +72,13 @@ class KMeans(CentreModel):
         Each row's nearest centre; on a tie, the lowest-numbered.
     inertia_ : float
         The weighted sum of squared distances to those centres (SSE).
+    cluster_inertia_ : array of shape (n_clusters,)
+        Each cluster's part of that.
+    central_rows_ : array of shape (n_clusters,)
+        The number of each cluster's row nearest its centre; -1 for an empty cluster.
+    trace_ : list of Step, or None
+        For the start and each iteration of the final run: its `centres`, its `sse`, and the `moved_rows`
+        with the clusters that they `moved_to`.
     n_iter_ : int
     stop_reason_ : str
         "converged" when no row changed cluster, "max_iter", or the tolerances that were met, such as "tol"
@@ -75,6 +98,10 @@ class KMeans(CentreModel):
         *,
         init: Any = "k-means++",
         n_init: int | str = "auto",
+        relocate: float | str = "auto",
+        metric: str = "euclidean",
+        min_size: int | None = None,
+        max_size: int | None = None,
         max_iter: int = 300,
         tol: float | None = 1e-4,
         moved_tol: float | None = None,
@@ -82,6 +109,7 @@ class KMeans(CentreModel):
         stop_when: str = "any",
         refill: str = "farthest",
         n_local_trials: int | None = None,
+        trace: bool = False,
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -91,6 +119,10 @@ class KMeans(CentreModel):
         self.n_clusters = n_clusters
         self.init = init
         self.n_init = n_init
+        self.relocate = relocate
+        self.metric = metric
+        self.min_size = min_size
+        self.max_size = max_size
         self.max_iter = max_iter
         self.tol = tol
         self.moved_tol = moved_tol
@@ -98,6 +130,7 @@ class KMeans(CentreModel):
         self.stop_when = stop_when
         self.refill = refill
         self.n_local_trials = n_local_trials
+        self.trace = trace
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -106,31 +139,78 @@ class KMeans(CentreModel):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of the rows of `X`. A weight counts as that many copies of its row."""
-        rows, random = rows_to_fit(self, X), as_random(self.random_state)
-        count, rules = check_cluster_count(self.n_clusters, len(rows)), self._rules()
-        trials = None if self.n_local_trials is None else check_integer("n_local_trials", self.n_local_trials, 1)
+        check_choice("metric", self.metric, ["euclidean", "cosine"])
+        rows = rows_to_fit(self, X)
+        count, rules = check_cluster_count(self.n_clusters, rows.shape[0]), self._rules()
+        limits = self._limits(rows, sample_weight)
+        require_memory(32 * count * rows.shape[1], f"Keeping {count:,} centres of {rows.shape[1]:,} columns")
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
-            problem = pose(rows, sample_weight)
-            runs = range(count_runs(self.init, self.n_init, auto=10))
-            starts = [starting_centres(self.init, problem, count, random, trials) for _ in runs]
-            shard, best = Shard(problem.rows, problem.weights, count), None
-            for start in starts:
-                run = lloyd(shard, start, rules)
-                if self.verbose:
-                    print(f"SSE {problem.outward_sse(run.sse):g} after {run.iterations} iterations: {run.stop_reason}")
-                best = run if best is None or run.sse < best.sse else best
-            assert best is not None
-        self.inertia_ = float(problem.outward_sse(best.sse))
-        warn_if_unfilled(best.filled, count)
-        self.cluster_centers_, self.labels_ = problem.outward(best.centres), best.labels
-        self.n_iter_, self.stop_reason_ = best.iterations, best.stop_reason
+            problem = pose(self._prepared(rows), sample_weight)
+            run = self._best_run(problem, rules._replace(trace=False) if limits else rules)
+            if limits:
+                run = self._run(
+                    self._shard(problem, LimitedSearch(problem.rows, count, *limits)), run.centres, rules, problem
+                )
+        self.inertia_ = float(self._inertia(problem, run.sse))
+        warn_if_unfilled(run.filled, count)
+        self.cluster_centers_, self.labels_ = problem.outward(run.centres), run.labels
+        self.cluster_inertia_, self.central_rows_ = self._inertia(problem, run.cluster_sse), run.central_rows
+        self.n_iter_, self.stop_reason_ = run.iterations, run.stop_reason
+        self.trace_ = run.trace and [
+            step._replace(centres=problem.outward(step.centres), sse=float(self._inertia(problem, step.sse)))
+            for step in run.trace
+        ]
         return self
+
+    def _best_run(self, problem: Problem, rules: Rules) -> Run:
+        """Several starts are each run to the end, and only the best is relocated."""
+        count, effort, random = int(self.n_clusters), self._effort(problem.rows), as_random(self.random_state)
+        trials = None if self.n_local_trials is None else check_integer("n_local_trials", self.n_local_trials, 1)
+        runs = count_runs(self.init, self.n_init, auto=1 if effort else 10)
+        starts = [starting_centres(self.init, problem, count, random, trials) for _ in range(runs)]
+        if self.metric == "cosine":
+            starts = [unit_rows(start).copy() for start in starts]
+        shard = self._shard(problem, search_for(problem.rows, count))
+        if effort and runs == 1:
+            return self._run(shard, relocate(shard, starts[0], effort, random), rules, problem)
+        best = min((self._run(shard, start, rules, problem) for start in starts), key=attrgetter("sse"))
+        if effort:
+            relocated = self._run(shard, relocate(shard, best.centres, effort, random), rules, problem)
+            return min(best, relocated, key=attrgetter("sse"))
+        return best
+
+    def _shard(self, problem: Problem, search: Search) -> Shard:
+        return Shard(problem.rows, problem.weights, search, spherical=self.metric == "cosine")
+
+    def _run(self, shard: Shard, centres: np.ndarray, rules: Rules, problem: Problem) -> Run:
+        run = lloyd(shard, centres, rules)
+        if self.verbose:
+            print(f"Inertia {self._inertia(problem, run.sse):g} after {run.iterations} iterations: {run.stop_reason}")
+        return run
+
+    def _effort(self, rows: Any) -> float:
+        if self.relocate == "auto":
+            return float(isinstance(self.init, str) and not is_sparse(rows))
+        effort = check_number("relocate", self.relocate)
+        if effort and is_sparse(rows):
+            raise ValueError("relocate needs dense rows. For sparse ones, raise n_init or use TruncatedSVD first.")
+        return effort
+
+    def _limits(self, rows: Any, sample_weight: Any) -> tuple[int, int] | None:
+        if self.min_size is None and self.max_size is None:
+            return None
+        if sample_weight is not None or is_sparse(rows):
+            raise ValueError(
+                f"min_size and max_size cannot be used with {'sparse rows' if is_sparse(rows) else 'sample_weight'}"
+            )
+        return check_limits(self.min_size, self.max_size, len(rows), self.n_clusters)
 
     def _rules(self) -> Rules:
         check_choice("algorithm", self.algorithm, ["lloyd", "elkan"])
         tolerances = {"tol": self.tol, "moved_tol": self.moved_tol, "sse_tol": self.sse_tol}
         return Rules(
             max_iter=check_integer("max_iter", self.max_iter, 1),
+            trace=bool(self.trace),
             stop_when=check_choice("stop_when", self.stop_when, ["any", "all"]),
             refill=check_choice("refill", self.refill, REFILLS),
             **{name: None if value is None else check_number(name, value) for name, value in tolerances.items()},

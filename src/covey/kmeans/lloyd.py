@@ -1,5 +1,6 @@
 """Lloyd's algorithm and the rules that stop it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,16 @@ class Rules(NamedTuple):
     sse_tol: float | None = None
     stop_when: str = "any"
     refill: str = "farthest"
+    trace: bool = False
+
+
+class Step(NamedTuple):
+    """One assignment of the rows: the centres, their SSE, and the rows that changed cluster, with their new labels."""
+
+    centres: np.ndarray
+    sse: float
+    moved_rows: np.ndarray
+    moved_to: np.ndarray
 
 
 class Run(NamedTuple):
@@ -27,12 +38,16 @@ class Run(NamedTuple):
     iterations: int
     stop_reason: str
     filled: int  # clusters that have rows
+    cluster_sse: np.ndarray
+    central_rows: np.ndarray  # each cluster's row nearest its centre, or -1
+    trace: list[Step] | None
 
 
 def lloyd(shard: Shard, centres: np.ndarray, rules: Rules) -> Run:
     """Iterations are counted as scikit-learn counts them. The labels are always those of the final centres."""
     moved = shard.start(centres)
-    stop, reason = _Stop(shard, centres, rules, weight=moved), None
+    stop, trace, reason = _Stop(shard, centres, rules, weight=moved), _Trace(shard, rules.trace), None
+    trace.record(centres)
     for iteration in range(1, rules.max_iter + 1):
         report("k-means", iteration - 1, rules.max_iter)
         if not refill(shard, centres, rules.refill) and not moved:
@@ -41,13 +56,31 @@ def lloyd(shard: Shard, centres: np.ndarray, rules: Rules) -> Run:
         previous, centres = centres, shard.means(centres)
         reason = stop.reason(moved, previous, centres)
         moved = shard.assign(centres)
+        trace.record(centres)
         if reason:
             break
-    while refilled := refill(shard, centres, "farthest"):  # the last assignment may have emptied a cluster
+    for _ in centres:  # the last assignment may have emptied clusters; one that sits on a row stays filled
+        if not (refilled := refill(shard, centres, "farthest")):
+            break
         centres[refilled] = shard.means(centres)[refilled]
         shard.assign(centres)
-    filled = int(np.count_nonzero(shard.totals.sizes))
-    return Run(centres, shard.labels.copy(), shard.sse(centres), iteration, reason or "max_iter", filled)
+        trace.record(centres)
+    cluster_sse, central_rows = shard.survey(centres)
+    labels, filled = shard.labels.copy(), int(np.count_nonzero(shard.totals.sizes))
+    sse, reason = math.fsum(cluster_sse), reason or "max_iter"
+    return Run(centres, labels, sse, iteration, reason, filled, cluster_sse, central_rows, trace.steps)
+
+
+class _Trace:
+    def __init__(self, shard: Shard, wanted: bool) -> None:
+        self.shard, self.labels = shard, np.full(1, -1)
+        self.steps: list[Step] | None = [] if wanted else None
+
+    def record(self, centres: np.ndarray) -> None:
+        if self.steps is not None:
+            moved = np.flatnonzero(self.shard.labels != self.labels)
+            self.labels = self.shard.labels.copy()
+            self.steps.append(Step(centres.copy(), self.shard.sse(centres), moved, self.labels[moved]))
 
 
 class _Stop:

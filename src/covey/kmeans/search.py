@@ -6,7 +6,9 @@ import numpy as np
 
 from covey.compute.checks import largest_magnitude, rescaled, safe_exponent
 from covey.compute.progress import report
+from covey.compute.rows import is_sparse
 from covey.kmeans.hamerly import HamerlySearch
+from covey.kmeans.sparse import SparseSearch
 from covey.kmeans.yinyang import YinyangSearch
 
 _SLAB_BYTES = 2**28  # labelling needs room for one slab, however many rows there are
@@ -24,22 +26,26 @@ class Search(Protocol):
         """Overrule the labels of these rows until the next `assign`."""
 
 
-def search_for(rows: np.ndarray, clusters: int, once: bool = False) -> Search:
+def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
     """The quickest search. `once` changes only the filter, so that fitting and predicting settle close calls alike."""
+    if is_sparse(rows):
+        return SparseSearch(rows)
     columns = rows.shape[1]
     if clusters > 32 and columns >= 16 and clusters * columns > 4096:  # group bounds repay their upkeep
         return YinyangSearch(rows)
     return HamerlySearch(rows, coarse=columns > 8 and not once)
 
 
-def nearest_centres(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+def nearest_centres(rows: Any, centres: np.ndarray) -> np.ndarray:
     """Label rows that no one has checked yet: the search itself notices NaN and infinity."""
     exponent = safe_exponent(np.abs(centres).max())
     centres = rescaled(centres, exponent).copy()
-    height, labels = max(1, _SLAB_BYTES // rows[0].nbytes), []
-    for start in range(0, len(rows), height):
-        report("labelling", start, len(rows))
-        search = search_for(rescaled(rows[start : start + height], exponent), len(centres), once=True)
+    count, labels = rows.shape[0], []
+    height = count if is_sparse(rows) else max(1, _SLAB_BYTES // rows[0].nbytes)
+    for start in range(0, count, height):
+        report("labelling", start, count)
+        slab = rows[start : start + height] if height < count else rows
+        search = search_for(rescaled(slab, exponent), len(centres), once=True)
         if not search.assign(centres):
             largest = largest_magnitude(rows)
             raise ValueError(f"Overflow: the value {largest:g} in X is too far from every centre to measure")

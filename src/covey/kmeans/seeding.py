@@ -8,9 +8,11 @@ import numpy as np
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import Lens, lens_for, pack_seen
 from covey.compute.progress import report
+from covey.compute.rows import is_sparse
 from covey.compute.simd import VECTOR_BYTES, aligned, full, least, load, minimum, round_up, store, total
 from covey.compute.threads import run_blocks
 from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, tile
+from covey.kmeans.sparse import sparse_plus_plus
 
 _TRUSTED = 1000  # times what rounding the rows could add to the SSE
 _BEYOND_CACHE = 2**22  # values; from here on a pass waits for memory, and narrower values are quicker
@@ -46,13 +48,15 @@ def random_rows(weights: np.ndarray, count: int, random: np.random.RandomState) 
 
 
 def plus_plus(
-    rows: np.ndarray, weights: np.ndarray, count: int, random: np.random.RandomState, trials: int | None = None
+    rows: Any, weights: np.ndarray, count: int, random: np.random.RandomState, trials: int | None = None
 ) -> np.ndarray:
     """The numbers of `count` rows. Each is the best of `trials` drawn by weight times squared distance.
 
     The rows are rounded to the narrowest type that leaves the SSE of the result all but unchanged.
     """
     draws = random.random_sample((count, trials or 2 + int(math.log(count))))
+    if is_sparse(rows):
+        return sparse_plus_plus(rows, weights, draws)
     origin, scale = lens_for(rows)
     for precision in [_INT16, _FLOAT32] if rows.size > _BEYOND_CACHE and rows.shape[1] >= 8 else [_FLOAT32]:
         chosen = _choose(*_pack(rows, weights, Lens(origin, scale * precision.zoom), precision), draws)

@@ -1,18 +1,22 @@
 """A shard owns rows, their labels and bounds. The driver sees only centres and totals."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from covey.compute.distances import squared_errors
-from covey.kmeans.search import search_for
+from covey.compute.jit import kernel
+from covey.compute.metrics import two_sum
+from covey.kmeans.search import Search
 from covey.kmeans.totals import Totals
 
 
 class Shard:
-    def __init__(self, rows: np.ndarray, weights: np.ndarray, clusters: int) -> None:
-        self.rows, self.weights = rows, weights
-        self.search = search_for(rows, clusters)
+    """Rows are dense or sparse. If `spherical`, they have length 1, and so do their centres."""
+
+    def __init__(self, rows: Any, weights: np.ndarray, search: Search, spherical: bool = False) -> None:
+        self.rows, self.weights, self.search, self.spherical = rows, weights, search, spherical
 
     @property
     def labels(self) -> np.ndarray:
@@ -34,7 +38,15 @@ class Shard:
         self.totals.update(self.labels)
 
     def means(self, centres: np.ndarray) -> np.ndarray:
-        return self.totals.means(centres)
+        """Where each cluster's centre belongs. An empty cluster keeps its centre."""
+        return self.admissible(self.totals.means(centres), centres)
+
+    def admissible(self, means: np.ndarray, centres: np.ndarray) -> np.ndarray:
+        """The centres that these means call for. On a sphere, a mean of zero leaves its centre as it was."""
+        if self.spherical:
+            lengths = np.sqrt(np.einsum("ij,ij->i", means, means))[:, None]
+            return np.divide(means, lengths, out=centres.copy(), where=lengths > 0)
+        return means
 
     def errors(self, centres: np.ndarray) -> np.ndarray:
         """Each row's squared distance to its own centre."""
@@ -45,11 +57,35 @@ class Shard:
         errors *= self.weights
         return float(errors.sum())
 
+    def survey(self, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each cluster's SSE, and its row nearest its centre: the first on a tie, and -1 if it has none."""
+        sums, central_rows = np.zeros((2, len(centres))), np.full(len(centres), -1)
+        _survey(self.errors(centres), self.weights, self.labels, sums, np.full(len(centres), np.inf), central_rows)
+        return sums.sum(axis=0), central_rows
+
     @cached_property
     def variance(self) -> float:
         """The mean of the columns' weighted variances."""
         weights = self.totals.cluster_weights
-        mean = np.einsum("i,ij->j", weights / weights.sum(), self.means(np.zeros((len(weights), self.rows.shape[1]))))
-        errors = squared_errors(self.rows, mean[None], np.zeros(len(self.rows), np.int32))
+        mean = np.einsum(
+            "i,ij->j", weights / weights.sum(), self.totals.means(np.zeros((len(weights), self.rows.shape[1])))
+        )
+        errors = squared_errors(self.rows, mean[None], np.zeros_like(self.labels))
         errors *= self.weights
         return float(errors.sum() / weights.sum() / len(mean))
+
+
+@kernel
+def _survey(
+    errors: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    sums: np.ndarray,
+    least: np.ndarray,
+    central: np.ndarray,
+) -> None:
+    for row in range(np.uint64(len(errors))):
+        label = np.uint32(labels[row])
+        sums[0, label], sums[1, label] = two_sum(sums[0, label], sums[1, label], errors[row] * weights[row])
+        if errors[row] < least[label] and weights[row]:
+            least[label], central[label] = errors[row], row

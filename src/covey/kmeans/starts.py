@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from covey.compute.checks import as_rows, check_choice, check_integer, largest_magnitude, read_only
-from covey.compute.sparse import dense_rows, take_rows
+from covey.compute.rows import dense_rows, take_rows
 from covey.kmeans.problem import Problem
 from covey.kmeans.seeding import plus_plus, random_rows
 from covey.kmeans.totals import cluster_means
@@ -51,7 +51,7 @@ def starting_centres(
 
 def _means_of_clusters(clusterer: Any, problem: Problem, count: int, random: np.random.RandomState) -> np.ndarray:
     """Fit a copy of the clusterer to a sample, and give the means of its clusters. Negative labels are noise."""
-    size = min(np.count_nonzero(problem.weights), max(_CLUSTERER_ROWS, 10 * count))
+    size = min(int(np.count_nonzero(problem.weights)), max(_CLUSTERER_ROWS, 10 * count))
     sample = np.sort(random_rows(read_only((problem.weights > 0) * 1.0), size, random))
     labels = np.asarray(clone(clusterer).fit_predict(problem.given_rows()[sample]))
     sample, (names, labels) = sample[labels >= 0], np.unique(labels[labels >= 0], return_inverse=True)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.compute.jit import inline, kernel
+from covey.compute.metrics import two_sum
+from covey.compute.rows import is_sparse
 from covey.compute.simd import (
     DOUBLE_LANES,
     LANES,
@@ -24,6 +26,7 @@ from covey.compute.simd import (
     store_some,
     where,
 )
+from covey.compute.sparse import Csr, as_csr
 from covey.compute.threads import run_blocks
 from covey.compute.tile import prefetch_row
 
@@ -48,16 +51,19 @@ class Totals:
     Means are therefore correctly rounded, whatever the order of the moves.
     """
 
-    def __init__(self, rows: np.ndarray, weights: np.ndarray, clusters: int) -> None:
-        self.rows, self.weights = rows, weights
-        parts = min(16, 2 ** (len(rows) // max(8192, 96 * clusters)).bit_length())
+    def __init__(self, rows: Any, weights: np.ndarray, clusters: int) -> None:
+        self.dense = None if is_sparse(rows) else rows
+        self.sparse = as_csr(rows) if is_sparse(rows) else None
+        self.weights = weights
+        count, self.row_size = rows.shape[0], rows.size / rows.shape[0]  # a sparse matrix counts its non-zeros
+        parts = min(16, 2 ** min(count // 8192, rows.size // (96 * clusters * rows.shape[1])).bit_length())
         width = round_up(rows.shape[1] + 1, DOUBLE_LANES)
         self.ledger = _Ledger(
-            np.empty(len(rows), np.int32),
+            np.empty(count, np.int32),
             aligned((parts, clusters, 2, width), np.float64),
             np.empty((parts, clusters), np.int64),
             np.empty(parts),
-            -(-len(rows) // parts),
+            -(-count // parts),
         )
         self.peaks = np.empty((clusters, 2))
         self.sizes, self.cluster_weights = np.empty(clusters, np.int64), np.empty(clusters)
@@ -67,9 +73,9 @@ class Totals:
         """Follow the new labels, and give the weight of the rows that moved."""
 
         def move(start: int, stop: int) -> None:
-            _move(start, stop, self.rows, self.weights, labels, self.ledger, np.empty(_CHUNK, np.uint64))
+            _move(start, stop, self.dense, self.sparse, self.weights, labels, self.ledger, np.empty(_CHUNK, np.uint64))
 
-        run_blocks(move, len(self.ledger.moved), self.ledger.part_rows * (1 + self.rows.shape[1] / 50))
+        run_blocks(move, len(self.ledger.moved), self.ledger.part_rows * (1 + self.row_size / 50))
         return _gather_parts(self.ledger, self.sizes, self.cluster_weights)
 
     def means(self, centres: np.ndarray) -> np.ndarray:
@@ -85,26 +91,19 @@ class Totals:
         self.ledger.counted[:], self.ledger.sums[:], self.ledger.sizes[:], self.peaks[:] = -1, 0, 0, 0
 
 
-def cluster_means(rows: np.ndarray, weights: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+def cluster_means(rows: Any, weights: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
     """The weighted mean of the rows with each label below `count`; zeros where there are none."""
     totals = Totals(rows, weights, count)
     totals.update(labels.astype(np.int32))
     return totals.means(np.zeros((count, rows.shape[1])))
 
 
-@inline
-def _two_sum(value: Any, error: Any, term: Any) -> tuple[Any, Any]:
-    """Add a term to a value, and add what rounding loses to its error (Knuth)."""
-    after = value + term
-    taken = after - value
-    return after, error + ((value - (after - taken)) + (term - taken))
-
-
 @kernel
 def _move(
     start: int,
     stop: int,
-    rows: np.ndarray,
+    dense: np.ndarray | None,
+    sparse: Csr | None,
     weights: np.ndarray,
     labels: np.ndarray,
     ledger: _Ledger,
@@ -112,14 +111,15 @@ def _move(
 ) -> None:
     """Take the moved rows of these parts out of their old clusters, and into their new ones."""
     for part in range(start, stop):
-        moved, end = 0.0, min((part + 1) * ledger.part_rows, len(rows))
+        moved, end = 0.0, min((part + 1) * ledger.part_rows, len(labels))
         for chunk in range(part * ledger.part_rows, end, _CHUNK):
             count = _pick_moved(chunk, min(chunk + _CHUNK, end), labels, ledger.counted, picks)
             for place in range(-_AHEAD, count):
                 if place + _AHEAD < count:
                     coming = picks[np.uint64(place + _AHEAD)]
                     prefetch(weights, coming)
-                    prefetch_row(rows, coming)
+                    if dense is not None:
+                        prefetch_row(dense, coming)
                 if place < 0:
                     continue
                 row = picks[np.uint64(place)]
@@ -127,7 +127,10 @@ def _move(
                     cluster = labels[row] if sign > 0 else ledger.counted[row]
                     if cluster >= 0 and weights[row]:
                         ledger.sizes[part, np.uint32(cluster)] += sign
-                        _add_row(rows, row, sign * weights[row], ledger.sums, part, np.uint32(cluster))
+                        if dense is not None:
+                            _add_row(dense, row, sign * weights[row], ledger.sums, part, np.uint32(cluster))
+                        if sparse is not None:
+                            _add_sparse_row(sparse, row, sign * weights[row], ledger.sums[part, cluster])
                 ledger.counted[row] = labels[row]
                 moved += weights[row]
         ledger.moved[part] = moved
@@ -154,9 +157,18 @@ def _add_row(rows: np.ndarray, row: int, weight: float, sums: np.ndarray, part: 
         values = load_padded(rows, (row, column), 1)
         terms = values * weight
         errors = load(sums, (part, cluster, 1, column)) + fma(values, full(np.float64, weight), terms * -1)
-        totals, errors = _two_sum(load(sums, (part, cluster, 0, column)), errors, terms)
+        totals, errors = two_sum(load(sums, (part, cluster, 0, column)), errors, terms)
         store(sums, (part, cluster, 0, column), totals)
         store(sums, (part, cluster, 1, column), errors)
+
+
+@inline
+def _add_sparse_row(rows: Csr, row: int, weight: float, sums: np.ndarray) -> None:
+    sums[0, -1], sums[1, -1] = two_sum(sums[0, -1], sums[1, -1], weight)
+    for place in range(rows.starts[row], rows.starts[np.int64(row) + 1]):
+        column, term = np.uint64(rows.columns[place]), rows.values[place] * weight
+        error = sums[1, column] + fma(rows.values[place], weight, -term)
+        sums[0, column], sums[1, column] = two_sum(sums[0, column], error, term)
 
 
 @kernel
@@ -177,7 +189,7 @@ def _sum_parts(sums: np.ndarray, cluster: int, column: int) -> tuple[Any, Any]:
     totals = errors = full(np.float64, 0)
     for part in range(len(sums)):
         errors += load(sums, (part, cluster, 1, column))
-        totals, errors = _two_sum(totals, errors, load(sums, (part, cluster, 0, column)))
+        totals, errors = two_sum(totals, errors, load(sums, (part, cluster, 0, column)))
     return totals, errors
 
 

@@ -13,7 +13,6 @@ from covey.tables.source import InputError, ReadOptions, counted
 from covey.tables.table import Table, read_table
 from covey.workflow.result import Result
 
-STARTS = 10
 SET_ASIDE = -1
 
 
@@ -25,7 +24,7 @@ def cluster(path: Path, k: int, seed: int = 0, options: ReadOptions | None = Non
     _require_distinct_rows(features.scaled, k)
 
     # Run until no row moves, so that the centres reported, which are means, are those that gave the labels.
-    model = KMeans(k, n_init=STARTS, tol=0, random_state=seed).fit(features.scaled)
+    model = KMeans(k, tol=0, random_state=seed).fit(features.scaled)
 
     labels = np.full(len(features.usable), SET_ASIDE)
     labels[features.usable] = _largest_first(model.labels_)

@@ -1,0 +1,33 @@
+"""What works alike on dense rows and on sparse ones, which are scipy CSR arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from covey.compute.checks import read_only
+
+
+def is_sparse(rows: Any) -> bool:
+    return not isinstance(rows, np.ndarray)
+
+
+def as_sparse_rows(X: Any) -> Any:
+    """A CSR matrix as a float64 CSR array without duplicate entries, copied only as far as it must be."""
+    from scipy.sparse import csr_array
+
+    rows = csr_array((np.ascontiguousarray(X.data, np.float64), X.indices, X.indptr), X.shape)
+    rows.check_format(full_check=True)  # kernels trust the indices
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def take_rows(rows: Any, picks: np.ndarray) -> Any:
+    """The picked rows, dense or sparse as they were."""
+    return rows[picks] if is_sparse(rows) else read_only(rows.take(picks, axis=0))
+
+
+def dense_rows(rows: Any, picks: Any) -> np.ndarray:
+    """The picked rows, dense and in float64."""
+    return rows[picks].toarray() if is_sparse(rows) else rows[picks].astype(np.float64)

@@ -1,0 +1,49 @@
+"""The search and the seeding for sparse rows."""
+
+from typing import Any
+
+import numpy as np
+
+from covey.compute.checks import read_only
+from covey.compute.distances import nearest, pairwise, squared_errors
+from covey.compute.metrics import METRICS
+from covey.compute.progress import on_progress, report
+from covey.compute.rows import dense_rows
+
+
+class SparseSearch:
+    """Follows each row's nearest centre as the centres move, with Hamerly's bound as `HamerlySearch` keeps it."""
+
+    def __init__(self, rows: Any) -> None:
+        self.rows, self.centres = rows, np.empty((0, 0))
+        self.labels, self.slack = np.zeros(rows.shape[0], np.int32), np.zeros(rows.shape[0])
+
+    def assign(self, centres: np.ndarray) -> bool:
+        if centres.shape == self.centres.shape:
+            drift = np.sqrt(squared_errors(read_only(centres), self.centres, np.arange(len(centres), dtype=np.int32)))
+            self.slack -= (drift + drift.max())[self.labels] * (1 + 1e-9)
+        else:
+            self.slack[:] = 0
+        self.centres, picks = centres.copy(), np.flatnonzero(~(self.slack > 0))
+        found = nearest(self.rows, centres, METRICS["euclidean"], picks)
+        with np.errstate(invalid="ignore"):
+            self.labels[picks], self.slack[picks] = found.target, found.runner_up * (1 - 1e-9) - found.distance
+        return bool(np.isfinite(found.distance).all())
+
+    def relabel(self, rows: np.ndarray, labels: Any) -> None:
+        self.labels[rows], self.slack[rows] = labels, 0
+
+
+def sparse_plus_plus(rows: Any, weights: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """Greedy k-means++ from one uniform draw for each trial of each centre."""
+    closest, chosen = np.full(len(weights), np.inf), np.empty(len(draws), np.int64)
+    for step, uniform in enumerate(draws):
+        report("seeding", step, len(draws))
+        shares = np.cumsum(weights * closest if step and closest[weights > 0].any() else weights)
+        trials = shares.searchsorted((1 - (uniform if step else uniform[:1])) * shares[-1])
+        with on_progress(None):
+            squares = pairwise(rows, dense_rows(rows, trials), METRICS["sqeuclidean"])
+        np.minimum(squares, closest[:, None], out=squares)
+        winner = np.einsum("i,ij->j", weights, squares).argmin()
+        chosen[step], closest = trials[winner], squares[:, winner]
+    return chosen

@@ -1,0 +1,140 @@
+"""A few weighted points that stand in for all the rows while centres are relocated."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.compute.checks import read_only
+from covey.compute.jit import inline, kernel
+from covey.compute.lens import Lens, lens_for
+from covey.compute.simd import DOUBLE_LANES, VECTOR_BYTES, aligned, full, load, load_padded, round_up, store
+from covey.kmeans.shard import Shard
+
+_FINENESS = 2000  # a cell keeps at most this share of the SSE of an average cluster
+_FEWEST_ROWS, _MOST_VALUES, _ROWS_PER_CLUSTER = 20_000, 2**20, 200  # whichever allows most sets the sample's size
+
+
+class Summary(NamedTuple):
+    """The means of small cells of rows, as the lens sees them. Neighbours share a panel, and padding has no weight."""
+
+    panels: np.ndarray  # [panel, column, lane]
+    weights: np.ndarray  # [panel, lane]
+    labels: np.ndarray  # [panel, lane], in the panels' type
+    lens: Lens
+
+
+def summarise(shard: Shard, centres: np.ndarray, random: np.random.RandomState) -> Summary:
+    """Summarise a shard whose rows have been assigned to these centres."""
+    rows, columns, lens = shard.rows, centres.shape[1], lens_for(shard.rows)
+    order, weights, sse = _sample(shard, centres, random)
+    labels = shard.labels.astype(np.min_scalar_type(len(centres)))[order]
+    order, sizes = order[np.argsort(labels, kind="stable")], np.bincount(labels)
+
+    spread = np.square((centres - lens.origin) * lens.scale).sum(axis=1)
+    # float32 serves unless its rounding of the rows would rival their errors.
+    noise = max(2.0**-30 * (spread * shard.totals.cluster_weights).sum(), 1e-20)
+    dtype = np.float32 if noise < sse * lens.scale**2 < 1e20 else np.float64
+    lens = lens if dtype is np.float32 else Lens(np.zeros(columns), 1.0)
+
+    lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
+    capacity = round_up(len(order), lanes) // lanes
+    cell_weights, cell_labels = aligned((2, capacity, lanes), dtype)
+    cells = Summary(aligned((capacity, columns, lanes), dtype), cell_weights, cell_labels, lens)
+    moments, stack = np.empty((2, round_up(columns, DOUBLE_LANES))), np.empty(sizes.max(), np.int64)
+    count, start, limit = 0, 0, sse / len(centres) / _FINENESS
+    for label, stop in enumerate(sizes.cumsum().tolist()):
+        count = _cut(rows, weights, order[start:stop], limit, label, moments, stack, cells, count)
+        start = stop
+    last, used = divmod(count - 1, lanes)
+    cells.panels[last, :, used:], cells.labels[last, used:] = (
+        cells.panels[last, :, used, None],
+        cells.labels[last, used],
+    )
+    cells.weights[last, used + 1 :] = 0
+    return Summary(cells.panels[: last + 1], cell_weights[: last + 1], cell_labels[: last + 1], lens)
+
+
+def _sample(shard: Shard, centres: np.ndarray, random: np.random.RandomState) -> tuple[np.ndarray, np.ndarray, float]:
+    """The numbers of some rows, weights that make them stand for all, and the SSE of all.
+
+    Far rows and small clusters are favoured: this is sensitivity sampling (Feldman and Langberg 2011).
+    """
+    errors = shard.errors(centres)
+    errors *= shard.weights
+    sse, size = (
+        float(errors.sum()),
+        max(_FEWEST_ROWS, _MOST_VALUES // centres.shape[1], _ROWS_PER_CLUSTER * len(centres)),
+    )
+    if len(errors) <= size:
+        return np.flatnonzero(shard.weights > 0), shard.weights, sse
+    masses = shard.totals.cluster_weights
+    shares = 1 / masses.sum() + 1 / (len(masses) * np.where(masses > 0, masses, 1))
+    chances = shard.weights * shares[shard.labels] + errors / (sse or 1)
+    chances = np.minimum(chances * (size / 3), 1)
+    picks = np.flatnonzero(random.random_sample(len(chances)) < chances)
+    chances[picks] = shard.weights[picks] / chances[picks]
+    return picks, read_only(chances), sse
+
+
+@kernel
+def _cut(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    order: np.ndarray,
+    limit: float,
+    label: int,
+    moments: np.ndarray,
+    stack: np.ndarray,
+    cells: Summary,
+    count: int,
+) -> int:
+    """Halve the rows in `order` along their widest column until each cell's SSE is within `limit`.
+
+    Adds the cells after the `count` that there are, and gives the new count.
+    """
+    start, stop, depth, lanes = 0, len(order), 0, cells.panels.shape[2]
+    while start < stop:
+        weight, first = _measure(rows, weights, order, start, stop, moments), order[start]
+        sse, widest = 0.0, 0
+        for column in range(rows.shape[1]):
+            sse += moments[1, column]
+            widest = column if moments[1, column] > moments[1, widest] else widest
+        middle, mean = start, rows[first, widest] + moments[0, widest]
+        if sse > limit:
+            for place in range(np.uint64(start), np.uint64(stop)):
+                row = order[place]
+                order[place], order[np.uint64(middle)] = order[np.uint64(middle)], row
+                middle += rows[np.uint64(row), np.uint64(widest)] < mean
+        if start < middle < stop:
+            stack[depth], stop = stop, middle
+            depth += 1
+            continue
+        panel, lane = count // lanes, count % lanes
+        for column in range(rows.shape[1]):
+            seen = rows[first, column] - cells.lens.origin[column] + moments[0, column]
+            cells.panels[panel, column, lane] = seen * cells.lens.scale
+        cells.weights[panel, lane], cells.labels[panel, lane] = weight, label
+        count += 1
+        depth -= 1
+        start, stop = stop, stack[depth] if depth >= 0 else 0
+    return count
+
+
+@inline
+def _measure(
+    rows: np.ndarray, weights: np.ndarray, order: np.ndarray, start: int, stop: int, moments: np.ndarray
+) -> float:
+    """Put each column's mean, less the first row's value, and its SSE in `moments`. Give the rows' weight."""
+    weight = 0.0
+    for column in range(0, rows.shape[1], DOUBLE_LANES):
+        first, weight = load_padded(rows, (order[start], column), 0), 0.0
+        sums = squares = full(np.float64, 0)
+        for place in range(np.uint64(start), np.uint64(stop)):
+            row = np.uint64(order[place])
+            offsets = load_padded(rows, (row, np.uint64(column)), 0) - first
+            weight += weights[row]
+            sums += offsets * weights[row]
+            squares += offsets * offsets * weights[row]
+        store(moments, (0, column), sums * (1 / weight))
+        store(moments, (1, column), squares - sums * load(moments, (0, column)))
+    return weight
