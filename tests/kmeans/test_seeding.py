@@ -108,7 +108,7 @@ def test_awkward_data_hides_no_group_from_seeding(kind):
 def test_n_local_trials_reaches_the_seeding():
     X = blobs(500, 3, 9)
     start = X[seeds(X, 9, np.random.RandomState(0), trials=1)]
-    model = KMeans(9, n_local_trials=1, random_state=np.random.RandomState(0)).fit(X)
+    model = KMeans(9, relocate=0, n_local_trials=1, random_state=np.random.RandomState(0)).fit(X)
     assert_array_equal(model.cluster_centers_, KMeans(9, init=start).fit(X).cluster_centers_)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from covey.compute.checks import check_choice, check_integer, check_number, require_memory
 from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, warn_if_unfilled
-from covey.compute.metrics import unit_rows
 from covey.compute.rows import is_sparse
 from covey.compute.threads import using_threads
 from covey.kmeans.base import CentreModel
@@ -17,7 +16,7 @@ from covey.kmeans.problem import Problem, pose
 from covey.kmeans.refill import REFILLS
 from covey.kmeans.relocation import relocate
 from covey.kmeans.search import Search, search_for
-from covey.kmeans.shard import Shard
+from covey.kmeans.shard import Shard, on_sphere
 from covey.kmeans.starts import count_runs, starting_centres
 
 
@@ -148,9 +147,7 @@ class KMeans(CentreModel):
             problem = pose(self._prepared(rows), sample_weight)
             run = self._best_run(problem, rules._replace(trace=False) if limits else rules)
             if limits:
-                run = self._run(
-                    self._shard(problem, LimitedSearch(problem.rows, count, *limits)), run.centres, rules, problem
-                )
+                run = self._run(problem, [run.centres], rules, LimitedSearch(problem.rows, count, *limits))
         self.inertia_ = float(self._inertia(problem, run.sse))
         warn_if_unfilled(run.filled, count)
         self.cluster_centers_, self.labels_ = problem.outward(run.centres), run.labels
@@ -168,25 +165,27 @@ class KMeans(CentreModel):
         trials = None if self.n_local_trials is None else check_integer("n_local_trials", self.n_local_trials, 1)
         runs = count_runs(self.init, self.n_init, auto=1 if effort else 10)
         starts = [starting_centres(self.init, problem, count, random, trials) for _ in range(runs)]
-        if self.metric == "cosine":
-            starts = [unit_rows(start).copy() for start in starts]
-        shard = self._shard(problem, search_for(problem.rows, count))
-        if effort and runs == 1:
-            return self._run(shard, relocate(shard, starts[0], effort, random), rules, problem)
-        best = min((self._run(shard, start, rules, problem) for start in starts), key=attrgetter("sse"))
-        if effort:
-            relocated = self._run(shard, relocate(shard, best.centres, effort, random), rules, problem)
-            return min(best, relocated, key=attrgetter("sse"))
-        return best
+        best = self._run(problem, starts, rules) if runs > 1 or not effort else None
+        if best and not effort:
+            return best
+        centres = relocate(problem.rows, problem.weights, best.centres if best else starts[0], effort, random)
+        relocated = self._run(problem, [centres], rules)
+        return best if best and best.sse <= relocated.sse else relocated
 
-    def _shard(self, problem: Problem, search: Search) -> Shard:
-        return Shard(problem.rows, problem.weights, search, spherical=self.metric == "cosine")
+    def _run(self, problem: Problem, starts: list[np.ndarray], rules: Rules, search: Search | None = None) -> Run:
+        """The best of Lloyd's runs from these starts."""
+        spherical = self.metric == "cosine"
+        shard = Shard(problem.rows, problem.weights, search or search_for(problem.rows, len(starts[0])), spherical)
 
-    def _run(self, shard: Shard, centres: np.ndarray, rules: Rules, problem: Problem) -> Run:
-        run = lloyd(shard, centres, rules)
-        if self.verbose:
-            print(f"Inertia {self._inertia(problem, run.sse):g} after {run.iterations} iterations: {run.stop_reason}")
-        return run
+        def run_from(centres: np.ndarray) -> Run:
+            run = lloyd(shard, on_sphere(centres, np.eye(1, centres.shape[1])) if spherical else centres, rules)
+            if self.verbose:
+                print(
+                    f"Inertia {self._inertia(problem, run.sse):g} after {run.iterations} iterations: {run.stop_reason}"
+                )
+            return run
+
+        return min(map(run_from, starts), key=attrgetter("sse"))
 
     def _effort(self, rows: Any) -> float:
         if self.relocate == "auto":

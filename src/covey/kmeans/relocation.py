@@ -10,25 +10,36 @@ from covey.compute.metrics import squared_distance
 from covey.compute.progress import report
 from covey.compute.simd import aligned, round_up
 from covey.kmeans.hartigan import CHANGED, ERROR, MASS, SIZE, Partition, Points, move, sweep
-from covey.kmeans.shard import Shard
 from covey.kmeans.summary import Summary, summarise
 
-P = {"depth": 5, "tin": 3e-3, "tout": 1e-4, "pat": 20, "patk": 1, "power": 2, "noise": 0.5, "bud": 1}
+P = {
+    "depth": 5,
+    "tin": 3e-3,
+    "tout": 1e-4,
+    "pat": 20,
+    "patk": 1,
+    "power": 2,
+    "noise": 0.5,
+    "bud": 1,
+    "ok": 1e-3,
+    "sq": 0,
+}
 _BETWEEN_REPORTS = 1e8  # on the clock
 
 
-def relocate(shard: Shard, centres: np.ndarray, effort: float, random: np.random.RandomState) -> np.ndarray:
+def relocate(
+    rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, effort: float, random: np.random.RandomState
+) -> np.ndarray:
     """Better centres to start Lloyd's algorithm from. Twice the `effort` searches about twice as long."""
     count = len(centres)
-    shard.start(centres)
-    summary = summarise(shard, shard.means(centres), random)
+    summary = summarise(rows, weights, centres, random)
     if not 1 < count < np.count_nonzero(summary.weights):
         return centres
     search = _Search(summary, count, random)
     search.settle(P["tout"] / count)
     best, least, failures = search.save(), search.sse, 0
     patience = effort * (P["pat"] + P["patk"] * count)
-    budget = effort * P["bud"] * _budget(shard.rows.shape, count)
+    budget = effort * P["bud"] * _budget(rows.shape, count)
     depth = min(P["depth"], count)
     while failures < patience and search.clock < budget and least > 0:
         report("relocating", int(search.clock), int(budget))
@@ -36,18 +47,18 @@ def relocate(shard: Shard, centres: np.ndarray, effort: float, random: np.random
         search.settle(P["tin"] / count)
         search.merge_down_to(count)
         search.settle(P["tout"] / count, goal=least)
-        failures = 0 if search.sse < least * (1 - 1e-3 / count) else failures + 1
+        failures = 0 if search.sse < least * (1 - P["ok"] / count) else failures + 1
         if search.sse < least:
             best, least = search.save(), search.sse
         else:
             search.restore(best)
     found = best.means[best.books[SIZE] > 0] / summary.lens.scale + summary.lens.origin
-    return shard.admissible(np.concatenate([found, centres[len(found) :]]), centres)
+    return np.concatenate([found, centres[len(found) :]])
 
 
 def _budget(shape: tuple[int, int], count: int) -> float:
     rows, columns = shape
-    return 1e6 + count * 1e5 + min(rows, 50000) * (count + 20) * (columns + 16) * 0.8
+    return 1e6 + count * 1e5 + min(rows, 50000) * (count + 20) * (columns + 16) * 0.8 * (count / 20) ** P["sq"]
 
 
 class _Search:

@@ -38,15 +38,9 @@ class Shard:
         self.totals.update(self.labels)
 
     def means(self, centres: np.ndarray) -> np.ndarray:
-        """Where each cluster's centre belongs. An empty cluster keeps its centre."""
-        return self.admissible(self.totals.means(centres), centres)
-
-    def admissible(self, means: np.ndarray, centres: np.ndarray) -> np.ndarray:
-        """The centres that these means call for. On a sphere, a mean of zero leaves its centre as it was."""
-        if self.spherical:
-            lengths = np.sqrt(np.einsum("ij,ij->i", means, means))[:, None]
-            return np.divide(means, lengths, out=centres.copy(), where=lengths > 0)
-        return means
+        """Where each cluster's centre belongs. An empty one stays, as does one on a sphere whose mean is zero."""
+        means = self.totals.means(centres)
+        return on_sphere(means, centres) if self.spherical else means
 
     def errors(self, centres: np.ndarray) -> np.ndarray:
         """Each row's squared distance to its own centre."""
@@ -73,6 +67,12 @@ class Shard:
         errors = squared_errors(self.rows, mean[None], np.zeros_like(self.labels))
         errors *= self.weights
         return float(errors.sum() / weights.sum() / len(mean))
+
+
+def on_sphere(points: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
+    """The points scaled to length 1, and `otherwise` for any that has no direction."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", points, points))[:, None]
+    return np.divide(points, lengths, out=np.broadcast_to(otherwise, points.shape).copy(), where=lengths > 0)
 
 
 @kernel

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.compute.checks import read_only
+from covey.compute.distances import squared_errors
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import Lens, lens_for
 from covey.compute.simd import DOUBLE_LANES, VECTOR_BYTES, aligned, full, load, load_padded, round_up, store
-from covey.kmeans.shard import Shard
+from covey.kmeans.search import nearest_centres
+from covey.kmeans.totals import cluster_means
 
 _FINENESS = 2000  # a cell keeps at most this share of the SSE of an average cluster
 _FEWEST_ROWS, _MOST_VALUES, _ROWS_PER_CLUSTER = 20_000, 2**20, 200  # whichever allows most sets the sample's size
@@ -23,17 +25,17 @@ class Summary(NamedTuple):
     lens: Lens
 
 
-def summarise(shard: Shard, centres: np.ndarray, random: np.random.RandomState) -> Summary:
-    """Summarise a shard whose rows have been assigned to these centres."""
-    rows, columns, lens = shard.rows, centres.shape[1], lens_for(shard.rows)
-    order, weights, sse = _sample(shard, centres, random)
-    labels = shard.labels.astype(np.min_scalar_type(len(centres)))[order]
+def summarise(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, random: np.random.RandomState) -> Summary:
+    """Cells lie within the clusters of these centres, and are small beside them."""
+    labels, columns, lens = nearest_centres(rows, centres), rows.shape[1], lens_for(rows)
+    means, masses = cluster_means(rows, weights, labels, len(centres)), np.bincount(labels, weights, len(centres))
+    order, weights, sse = _sample(rows, weights, labels, means, masses, random)
+    labels = labels.astype(np.min_scalar_type(len(centres)))[order]
     order, sizes = order[np.argsort(labels, kind="stable")], np.bincount(labels)
 
-    spread = np.square((centres - lens.origin) * lens.scale).sum(axis=1)
     # float32 serves unless its rounding of the rows would rival their errors.
-    noise = max(2.0**-30 * (spread * shard.totals.cluster_weights).sum(), 1e-20)
-    dtype = np.float32 if noise < sse * lens.scale**2 < 1e20 else np.float64
+    norms = np.square((means[masses > 0] - lens.origin) * lens.scale).sum(axis=1) * masses[masses > 0]
+    dtype = np.float32 if max(2.0**-30 * norms.sum(), 1e-20) < sse * lens.scale**2 < 1e20 else np.float64
     lens = lens if dtype is np.float32 else Lens(np.zeros(columns), 1.0)
 
     lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
@@ -54,25 +56,31 @@ def summarise(shard: Shard, centres: np.ndarray, random: np.random.RandomState) 
     return Summary(cells.panels[: last + 1], cell_weights[: last + 1], cell_labels[: last + 1], lens)
 
 
-def _sample(shard: Shard, centres: np.ndarray, random: np.random.RandomState) -> tuple[np.ndarray, np.ndarray, float]:
+def _sample(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    means: np.ndarray,
+    masses: np.ndarray,
+    random: np.random.RandomState,
+) -> tuple[np.ndarray, np.ndarray, float]:
     """The numbers of some rows, weights that make them stand for all, and the SSE of all.
 
     Far rows and small clusters are favoured: this is sensitivity sampling (Feldman and Langberg 2011).
     """
-    errors = shard.errors(centres)
-    errors *= shard.weights
+    errors = squared_errors(rows, means, labels)
+    errors *= weights
     sse, size = (
         float(errors.sum()),
-        max(_FEWEST_ROWS, _MOST_VALUES // centres.shape[1], _ROWS_PER_CLUSTER * len(centres)),
+        max(_FEWEST_ROWS, _MOST_VALUES // rows.shape[1], _ROWS_PER_CLUSTER * len(means)),
     )
     if len(errors) <= size:
-        return np.flatnonzero(shard.weights > 0), shard.weights, sse
-    masses = shard.totals.cluster_weights
+        return np.flatnonzero(weights > 0), weights, sse
     shares = 1 / masses.sum() + 1 / (len(masses) * np.where(masses > 0, masses, 1))
-    chances = shard.weights * shares[shard.labels] + errors / (sse or 1)
+    chances = weights * shares[labels] + errors / (sse or 1)
     chances = np.minimum(chances * (size / 3), 1)
     picks = np.flatnonzero(random.random_sample(len(chances)) < chances)
-    chances[picks] = shard.weights[picks] / chances[picks]
+    chances[picks] = weights[picks] / chances[picks]
     return picks, read_only(chances), sse
 
 
