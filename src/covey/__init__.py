@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from covey.compute.progress import on_progress as on_progress
     from covey.kmeans.estimator import KMeans as KMeans
     from covey.medoids.estimator import KMedoids as KMedoids
+    from covey.kmeans.minibatch import MiniBatchKMeans as MiniBatchKMeans
 
 __version__ = "0.1.0"
 
@@ -14,6 +15,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "KMeans": "kmeans.estimator",
     "KMedoids": "medoids.estimator",
+    "MiniBatchKMeans": "kmeans.minibatch",
     "on_progress": "compute.progress",
 }
 __all__ = list(_HOMES)

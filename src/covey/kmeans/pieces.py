@@ -1,0 +1,189 @@
+"""Clusters that remember their rows as three weighted pieces each, so that they can split once the rows are gone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.compute.jit import kernel
+from covey.compute.metrics import squared_distance
+from covey.compute.simd import DOUBLE_LANES, full, load, load_padded, round_up, store, store_some, total
+from covey.compute.threads import run_blocks
+
+PIECES = 3  # two halves, and one for rows that fit neither
+MASS, ERROR, GAIN, ODD = range(4)
+
+
+class Clusters(NamedTuple):
+    """A cluster's centre is the mean of its pieces, and so of every row that it has taken."""
+
+    centres: np.ndarray  # [cluster, column]
+    books: np.ndarray  # [cluster, MASS, ERROR, GAIN or ODD]: parting with the ODD piece would lower SSE by GAIN
+    means: np.ndarray  # [cluster, piece, column], padded to whole vectors
+    tallies: np.ndarray  # [cluster, piece, MASS or ERROR]
+
+
+def new_clusters(centres: np.ndarray) -> Clusters:
+    """Clusters that have taken no rows yet."""
+    count, columns = centres.shape
+    means = np.zeros((count, PIECES, round_up(columns, DOUBLE_LANES)))
+    return Clusters(np.array(centres, order="C"), np.zeros((count, 4)), means, np.zeros((count, PIECES, 2)))
+
+
+def joined(first: Clusters, second: Clusters) -> Clusters:
+    return Clusters(*map(np.concatenate, zip(first, second, strict=True)))
+
+
+def absorb(clusters: Clusters, rows: np.ndarray, weights: np.ndarray, labels: np.ndarray, errors: np.ndarray) -> None:
+    """Add dense rows, whose squared distances to their centres are `errors`, to the clusters that `labels` names."""
+    _absorb(rows, weights, labels, errors, *clusters)
+    _balance(*clusters)
+
+
+def split(clusters: Clusters, parents: np.ndarray) -> Clusters:
+    """Append a cluster for the odd piece of each parent. The heavier side keeps the parent's number."""
+    children = new_clusters(clusters.centres[parents])
+    leaving = np.arange(PIECES) == clusters.books[parents, ODD, None]
+    leaving ^= 2 * clusters.tallies[parents, :, MASS][leaving][:, None] > clusters.books[parents, MASS, None]
+    children.means[:], children.tallies[:] = clusters.means[parents], clusters.tallies[parents] * leaving[:, :, None]
+    clusters.tallies[parents] *= ~leaving[:, :, None]
+    clusters = joined(clusters, children)
+    _balance(*clusters)
+    return clusters
+
+
+def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
+    """Merge the cheapest pair by Ward's cost until `count` are left. Also gives the cost of one more merger.
+
+    Among equal costs, the lowest-numbered cluster goes first. Appended clusters take the numbers that fall free.
+    """
+    size, columns = clusters.centres.shape
+    partners, costs, alive = np.empty(size, np.int64), np.empty(size), np.ones(size, bool)
+
+    def pair(picks: np.ndarray) -> None:
+        def find(start: int, stop: int) -> None:
+            _find_partners(picks[start:stop], clusters.centres, clusters.books, alive, partners, costs)
+
+        run_blocks(find, len(picks), size * (3 + columns / 8))
+
+    pair(np.arange(size))
+    for _ in range(size - count):
+        one = int(costs.argmin())
+        kept, freed = sorted((one, int(partners[one])), key=lambda it: (it >= count, -clusters.books[it, MASS]))
+        _merge(clusters, kept, freed)
+        alive[freed], costs[freed], partners[kept] = False, np.inf, kept
+        pair((alive & ((partners == kept) | (partners == freed))).nonzero()[0])  # no other cost can have fallen
+    order = np.arange(count)
+    order[~alive[:count]] = count + alive[count:].nonzero()[0]
+    return Clusters(*(array[order] for array in clusters)), float(costs.min())
+
+
+def _merge(clusters: Clusters, kept: int, freed: int) -> None:
+    means, tallies = (np.concatenate([array[kept], array[freed]]) for array in (clusters.means, clusters.tallies))
+    for size in range(2 * PIECES, PIECES, -1):
+        free = _make_room(means[:size], tallies[:size])
+        means[free], tallies[free] = means[size - 1], tallies[size - 1]
+    clusters.means[kept], clusters.tallies[kept] = means[:PIECES], tallies[:PIECES]
+    _balance(*(array[kept : kept + 1] for array in clusters))
+
+
+@kernel
+def _absorb(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    labels: np.ndarray,
+    errors: np.ndarray,
+    centres: np.ndarray,
+    books: np.ndarray,
+    means: np.ndarray,
+    tallies: np.ndarray,
+) -> None:
+    """A row joins the nearest piece of its cluster (Welford's update), unless it is strange enough for its own.
+
+    Strangeness ignores mass, so that a new group is kept apart from its first row on, however long the stream.
+    """
+    strange = 1 + 8 / np.sqrt(centres.shape[1])  # times the mean error: squared distances vary less in many columns
+    for row in range(np.uint64(len(rows))):
+        cluster, weight = np.uint64(labels[row]), weights[row]
+        if weight == 0:
+            continue
+        piece, least = np.uint64(0), np.inf
+        for other in range(np.uint64(PIECES)):
+            squares = full(np.float64, 0)
+            for column in range(0, means.shape[2], DOUBLE_LANES):
+                offsets = load_padded(rows, (row, column), 0) - load(means, (cluster, other, np.uint64(column)))
+                squares += offsets * offsets
+            error = total(squares) if tallies[cluster, other, MASS] else -1.0
+            piece, least = other if error < least else piece, min(error, least)
+        if errors[row] * books[cluster, MASS] > strange * books[cluster, ERROR] and 2 * least > errors[row]:
+            piece = np.uint64(_make_room(means[cluster], tallies[cluster]))
+        mass = tallies[cluster, piece, MASS]
+        pull = weight / (mass + weight)
+        for column in range(0, means.shape[2], DOUBLE_LANES):
+            at, values = (cluster, piece, np.uint64(column)), load_padded(rows, (row, column), 0)
+            store(means, at, load(means, at) + (values - load(means, at)) * pull if mass else values)
+        tallies[cluster, piece, MASS] += weight
+        tallies[cluster, piece, ERROR] += least * mass * pull
+
+
+@kernel
+def _make_room(means: np.ndarray, tallies: np.ndarray) -> int:
+    """The number of an empty piece. If there is none, the cheapest pair is pooled."""
+    kept, freed, least = 0, 1, np.inf
+    for one in range(len(means)):
+        if tallies[one, MASS] == 0:
+            return one
+        for other in range(one):
+            cost = squared_distance(means, one, means, other) / (1 / tallies[one, MASS] + 1 / tallies[other, MASS])
+            if cost < least:
+                kept, freed, least = other, one, cost
+    if tallies[kept, MASS] < tallies[freed, MASS]:
+        kept, freed = freed, kept
+    tallies[kept, MASS] += tallies[freed, MASS]
+    tallies[kept, ERROR] += tallies[freed, ERROR] + least
+    pull = tallies[freed, MASS] / tallies[kept, MASS]
+    for column in range(np.uint64(means.shape[1])):
+        means[kept, column] += (means[freed, column] - means[kept, column]) * pull
+    tallies[freed, MASS] = tallies[freed, ERROR] = 0
+    return freed
+
+
+@kernel
+def _balance(centres: np.ndarray, books: np.ndarray, means: np.ndarray, tallies: np.ndarray) -> None:
+    """Work out the centres and books from the pieces. A cluster without rows keeps its centre."""
+    for cluster in range(len(centres)):
+        mass, heaviest = 0.0, 0
+        for piece in range(PIECES):
+            mass += tallies[cluster, piece, MASS]
+            heaviest = piece if tallies[cluster, piece, MASS] > tallies[cluster, heaviest, MASS] else heaviest
+        books[cluster, MASS], books[cluster, ERROR], books[cluster, GAIN] = mass, 0, 0
+        if mass == 0:
+            continue
+        for column in range(0, means.shape[2], DOUBLE_LANES):
+            base, shift = load(means, (cluster, heaviest, column)), full(np.float64, 0)
+            for piece in range(PIECES):
+                shift += (load(means, (cluster, piece, column)) - base) * (tallies[cluster, piece, MASS] / mass)
+            store_some(centres, (cluster, column), base + shift, centres.shape[1] - column)
+        for piece in range(PIECES):
+            share = tallies[cluster, piece, MASS]
+            error = squared_distance(centres, cluster, means[cluster], piece) * share
+            books[cluster, ERROR] += tallies[cluster, piece, ERROR] + error
+            if share < mass and (error * (mass / (mass - share))) > books[cluster, GAIN]:
+                books[cluster, GAIN], books[cluster, ODD] = error * (mass / (mass - share)), piece
+
+
+@kernel
+def _find_partners(
+    picks: np.ndarray,
+    centres: np.ndarray,
+    books: np.ndarray,
+    alive: np.ndarray,
+    partners: np.ndarray,
+    costs: np.ndarray,
+) -> None:
+    """For each picked cluster, the one whose merger with it adds least to SSE, and how much."""
+    for one in picks:
+        costs[one] = np.inf
+        for other in range(len(centres)):
+            cost = squared_distance(centres, one, centres, other) / (1 / books[one, MASS] + 1 / books[other, MASS])
+            if cost < costs[one] and alive[other] and other != one:
+                partners[one], costs[one] = other, cost
