@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey.compute.checks import as_rows, check_integer, check_number, largest_magnitude
+from covey.compute.checks import as_rows, as_weights, check_integer, check_number, largest_magnitude
 from covey.compute.distances import squared_errors
 from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, rows_to_predict, warn_if_unfilled
 from covey.compute.progress import report
 from covey.compute.threads import using_threads
 from covey.kmeans.base import CentreModel
 from covey.kmeans.pieces import MASS
-from covey.kmeans.problem import pose
+from covey.kmeans.problem import Problem, pose
 from covey.kmeans.search import nearest_centres
 from covey.kmeans.slabs import Slabs
 from covey.kmeans.starts import count_runs, starting_centres
@@ -132,9 +132,7 @@ class MiniBatchKMeans(CentreModel):
                 batch = pose(rows, sample_weight)
                 self._stream, self.n_steps_ = self._start(Slabs(rows, sample_weight)), 0
             else:
-                centres = self._centres()
-                batch = pose(self._rows(X), sample_weight, centres)
-                self._follow(centres)
+                batch = self._next_batch(X, sample_weight)
             stream = self._stream
             _, search = stream.learn(batch, self.reassignment_ratio > 0)
             self.cluster_centers_ = batch.outward(stream.centres.copy())
@@ -172,6 +170,17 @@ class MiniBatchKMeans(CentreModel):
             check(self, X[:1])
             return np.asarray(X)
         return check(self, X)
+
+    def _next_batch(self, X: Any, sample_weight: Any) -> Problem:
+        """The full checks take as long as learning from a batch, so an ordinary array is let through by a glance."""
+        centres = self._centres()
+        self._follow(centres)
+        plain = type(X) is np.ndarray and X.dtype.kind in "biuf" and X.shape[1:] == centres.shape[1:] and X.size > 0
+        rows = as_rows(X) if plain and not hasattr(self, "feature_names_in_") else self._rows(X)
+        ordinary = plain and sample_weight is None and not self._stream.exponent
+        if ordinary and 1e-50 < max(float(rows.max()), -float(rows.min())) < 1e50:
+            return Problem(rows, as_weights(None, len(rows)), 0, 0)
+        return pose(rows, sample_weight, centres)
 
     def _follow(self, centres: np.ndarray) -> None:
         """Carry on from `cluster_centers_`, which the user may have changed."""

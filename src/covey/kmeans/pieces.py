@@ -1,10 +1,10 @@
 """Clusters that remember their rows as three weighted pieces each, so that they can split once the rows are gone."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.compute.jit import kernel
+from covey.compute.jit import inline, kernel
 from covey.compute.metrics import squared_distance
 from covey.compute.simd import DOUBLE_LANES, full, load, load_padded, round_up, store, store_some, total
 from covey.compute.threads import run_blocks
@@ -106,14 +106,16 @@ def _absorb(
         cluster, weight = np.uint64(labels[row]), weights[row]
         if weight == 0:
             continue
-        piece, least = np.uint64(0), np.inf
-        for other in range(np.uint64(PIECES)):
-            squares = full(np.float64, 0)
-            for column in range(0, means.shape[2], DOUBLE_LANES):
-                offsets = load_padded(rows, (row, column), 0) - load(means, (cluster, other, np.uint64(column)))
-                squares += offsets * offsets
-            error = total(squares) if tallies[cluster, other, MASS] else -1.0
-            piece, least = other if error < least else piece, min(error, least)
+        first = second = third = full(np.float64, 0)
+        for column in range(0, means.shape[2], DOUBLE_LANES):
+            values, place = load_padded(rows, (row, column), 0), np.uint64(column)
+            first = _add_square(first, values - load(means, (cluster, 0, place)))
+            second = _add_square(second, values - load(means, (cluster, 1, place)))
+            third = _add_square(third, values - load(means, (cluster, 2, place)))
+        squares, piece, least = (total(first), total(second), total(third)), np.uint64(0), np.inf
+        for other in range(PIECES):
+            error = squares[other] if tallies[cluster, other, MASS] else -1.0  # an empty piece comes first
+            piece, least = np.uint64(other) if error < least else piece, min(error, least)
         if errors[row] * books[cluster, MASS] > strange * books[cluster, ERROR] and 2 * least > errors[row]:
             piece = np.uint64(_make_room(means[cluster], tallies[cluster]))
         mass = tallies[cluster, piece, MASS]
@@ -123,6 +125,11 @@ def _absorb(
             store(means, at, load(means, at) + (values - load(means, at)) * pull if mass else values)
         tallies[cluster, piece, MASS] += weight
         tallies[cluster, piece, ERROR] += least * mass * pull
+
+
+@inline
+def _add_square(sums: Any, offsets: Any) -> Any:
+    return sums + offsets * offsets
 
 
 @kernel

@@ -12,6 +12,10 @@ from covey.kmeans.search import Search, search_for
 from covey.kmeans.starts import starting_centres
 from covey.kmeans.totals import cluster_means
 
+_NOISE = 1.25  # a batch's mean error may exceed the stream's by this factor without being news
+_GROWTH = 1.5  # of the stream's mass between searches for centres to relocate
+_URGENT = 2  # a split that gains this many times what a merger costs does not wait for that
+
 
 class Stream:
     """All that is remembered of the batches so far, in the units of the last `Problem`."""
@@ -21,6 +25,7 @@ class Stream:
         self.exponent, self.weight_exponent = exponent, 0
         self.merge_cost = 0.0  # of the cheapest pair of clusters, when last looked for
         self.mass = self.sse = 0.0  # of the rows as they arrived
+        self.due = 0.0  # the mass at which to look again
 
     @property
     def centres(self) -> np.ndarray:
@@ -32,7 +37,7 @@ class Stream:
         rows, mass = batch.rows, float(weights.sum())
         search = search_for(rows, count, once=True)
         errors, sse = self._measure(search, rows, weights)
-        surprise, settled_sse = sse - self.sse * (mass / self.mass) if self.mass else 0, sse
+        surprise, settled_sse = sse - _NOISE * self.sse * (mass / self.mass) if self.mass else 0, sse
         if relocate and surprise > self.merge_cost:  # the batch may hold groups that have no centre yet
             urge = read_only(weights * (errors / errors.max()))
             extra = min(count, np.count_nonzero(urge), surprise / self.merge_cost if self.merge_cost else count)
@@ -60,8 +65,11 @@ class Stream:
 
     def _relocate(self, count: int) -> None:
         """Split the clusters that gain more by it than a merger costs, then merge back down to `count`."""
-        if len(self.centres) == count and self.clusters.books[:, GAIN].max() > self.merge_cost:
+        if len(self.centres) == count:
+            if self.clusters.books[:, GAIN].max() <= self.merge_cost * (_URGENT if self.mass < self.due else 1):
+                return
             self.clusters, self.merge_cost = merge_down(self.clusters, count)  # the cost is out of date
+        self.due = self.mass * _GROWTH
         parents = (self.clusters.books[:, GAIN] > self.merge_cost).nonzero()[0]
         if len(parents) or len(self.centres) > count:
             self.clusters, self.merge_cost = merge_down(split(self.clusters, parents), count)
@@ -94,4 +102,4 @@ class Stream:
         factor, self.weight_exponent = mass / self.mass, weight_exponent
         self.clusters.tallies[:] *= factor
         self.clusters.books[:, [MASS, ERROR, GAIN]] *= factor
-        self.mass, self.sse, self.merge_cost = mass, self.sse * factor, self.merge_cost * factor
+        self.mass, self.sse, self.merge_cost, self.due = mass, self.sse * factor, self.merge_cost * factor, 0

@@ -1,0 +1,44 @@
+"""Mini-batch k-means against scikit-learn's."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import sklearn.cluster
+
+import covey
+from benchmarks.harness.data import overlapping, public
+from benchmarks.harness.race import Race, Result, compete, require
+
+SHAPES = [(200_000, 3, 16, "float32"), (200_000, 32, 64, "float32"), (100_000, 128, 256, "float32")]
+PUBLIC = [("world_cities", 100, "float64"), ("mnist_test", 50, "float32")]
+
+
+def races() -> Iterator[Race]:
+    sets = [(f"{n:,} x {d} {dtype}", partial(overlapping, n, d, k, dtype), k) for n, d, k, dtype in SHAPES]
+    sets += [(f"{name} {dtype}", partial(public, name, dtype), k) for name, k, dtype in PUBLIC]
+    for name, rows, k in sets:
+        yield Race(f"Mini-batch fit, {name}, k={k}", 3, partial(race, rows, k, lambda model, X: model.fit(X)))
+        yield Race(f"Mini-batch stream, {name}, k={k}", 3, partial(race, rows, k, _stream))
+
+
+def race(rows: Callable[[], np.ndarray], k: int, learn: Callable[[Any, np.ndarray], Any]) -> Result:
+    X = np.random.default_rng(0).permutation(rows())
+
+    def check(ours: Any, peers: dict[str, Any]) -> str:
+        excess = ours.score(X) / peers["scikit-learn"].score(X) - 1
+        require(excess <= 0.01, f"SSE is {excess:.2%} above scikit-learn's")  # one seed each
+        return f"SSE {excess:+z.3%}, {ours.n_steps_} batches"
+
+    return compete(
+        lambda: learn(covey.MiniBatchKMeans(k, random_state=0), X),
+        {"scikit-learn": lambda: learn(sklearn.cluster.MiniBatchKMeans(k, random_state=0), X)},
+        check,
+    )
+
+
+def _stream(model: Any, X: np.ndarray) -> Any:
+    for start in range(0, len(X), 1024):
+        model.partial_fit(X[start : start + 1024])
+    return model
