@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from covey.compute.progress import on_progress as on_progress
     from covey.kmeans.estimator import KMeans as KMeans
-    from covey.medoids.estimator import KMedoids as KMedoids
     from covey.kmeans.minibatch import MiniBatchKMeans as MiniBatchKMeans
+    from covey.medoids.estimator import KMedoids as KMedoids
 
 __version__ = "0.1.0"
 

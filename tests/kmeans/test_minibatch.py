@@ -147,8 +147,8 @@ def test_bad_values_are_named_and_leave_the_model_as_it_was(monkeypatch):
     X = groups(2, 200)[1]
     model = MiniBatchKMeans(2, random_state=0).partial_fit(X)
     before, X[345, 1] = model.cluster_centers_.copy(), np.nan
-    for learn in model.partial_fit, model.fit:
-        with pytest.raises(ValueError, match="NaN at row 345, column 1"):
+    for learn, place in (model.partial_fit, "X contains NaN at row 345"), (model.fit, r"X\[300:\] .* row 45"):
+        with pytest.raises(ValueError, match=place):
             learn(X)
     assert_array_equal(model.cluster_centers_, before)
     with pytest.raises(ValueError, match="batch_size"):

@@ -112,7 +112,7 @@ class MiniBatchKMeans(CentreModel):
             stream = self._start(slabs)
             steps, sse = self._descend(stream, slabs)
             stream.reweigh(slabs.mass, slabs.units.weight_exponent)
-            vars(self).pop("labels_", None)
+            self.__dict__.pop("labels_", None)
             if self.compute_labels:
                 centres = stream.centres.copy()
                 self.labels_, sse, filled = slabs.label_filled(centres)

@@ -28,7 +28,7 @@ class Slabs:
             weight_exponent = safe_exponent(weights.max())
             self.weights = rescaled(weights, weight_exponent)
         self.mass = float(self.count if self.weights is None else self.weights.sum())
-        largest = max(largest_magnitude(self._read(part), first_row=part.start) for part in self._parts("checking"))
+        largest = max(map(self._largest, self._parts("checking")))
         exponent = safe_exponent(max(largest, 0 if centres is None else np.abs(centres).max()))
         self.units = Problem(None, np.empty(0), exponent, weight_exponent)
 
@@ -66,7 +66,7 @@ class Slabs:
                 filled |= (
                     np.bincount(labels[part], None if self.weights is None else self.weights[part], len(filled)) > 0
                 )
-            if filled.all() or not len(worst := self._worst_rows(centres, labels, np.count_nonzero(~filled))):
+            if filled.all() or not len(worst := self._worst_rows(centres, labels, int((~filled).sum()))):
                 return labels, sse, int(filled.sum())
             centres[np.flatnonzero(~filled)[: len(worst)]] = worst
 
@@ -82,6 +82,9 @@ class Slabs:
                 mass += weight
                 mean += (middle - mean) * (weight / mass)
         return sse / mass / mean.size
+
+    def _largest(self, part: slice) -> float:
+        return largest_magnitude(self._read(part), f"X[{part.start}:]" if part.start else "X")
 
     def _worst_rows(self, centres: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
         """At most `count` different rows that lie farthest from their centres, and not on them."""
