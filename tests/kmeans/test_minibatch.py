@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -82,6 +83,16 @@ def test_a_sorted_stream_ends_with_one_centre_in_each_group(count, size, batch, 
     assert_allclose(model.cluster_centers_[model.predict(means)], means, atol=0.7)
 
 
+def test_sparse_rows_take_the_same_steps_and_may_be_sorted():
+    means, X = groups(5, 400, 6)
+    dense, sparse = (
+        MiniBatchKMeans(5, init=X[::400], reassignment_ratio=0, random_state=0).fit(rows) for rows in (X, csr_array(X))
+    )
+    assert_allclose(sparse.cluster_centers_, dense.cluster_centers_, atol=1e-10)
+    model = streamed(MiniBatchKMeans(5, random_state=0), csr_array(X), 40)
+    assert_allclose(model.cluster_centers_[model.predict(means)], means, atol=0.7)
+
+
 def test_fit_labels_every_row_and_can_be_continued():
     means, X = groups(6, 500)
     model = MiniBatchKMeans(5, batch_size=100, random_state=0).fit(X[:2500])
@@ -147,8 +158,8 @@ def test_bad_values_are_named_and_leave_the_model_as_it_was(monkeypatch):
     X = groups(2, 200)[1]
     model = MiniBatchKMeans(2, random_state=0).partial_fit(X)
     before, X[345, 1] = model.cluster_centers_.copy(), np.nan
-    for learn, place in (model.partial_fit, "X contains NaN at row 345"), (model.fit, r"X\[300:\] .* row 45"):
-        with pytest.raises(ValueError, match=place):
+    for learn in model.partial_fit, model.fit:
+        with pytest.raises(ValueError, match="NaN at row 345, column 1"):
             learn(X)
     assert_array_equal(model.cluster_centers_, before)
     with pytest.raises(ValueError, match="batch_size"):

@@ -35,7 +35,7 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def largest_magnitude(rows: Any, name: str = "X") -> float:
+def largest_magnitude(rows: Any, name: str = "X", first_row: int = 0) -> float:
     """The largest absolute value of dense or CSR rows. Refuses NaN and infinity, naming the first."""
     dense = isinstance(rows, np.ndarray)
     values = rows if dense else rows.data[:, None]
@@ -54,7 +54,7 @@ def largest_magnitude(rows: Any, name: str = "X") -> float:
             divmod(at, rows.shape[1]) if dense else (rows.indptr.searchsorted(at, "right") - 1, rows.indices[at])
         )
         found = "NaN" if np.isnan(values.flat[at]) else "infinity"
-        raise ValueError(f"{name} contains {found} at row {row}, column {column}")
+        raise ValueError(f"{name} contains {found} at row {first_row + row}, column {column}")
     return largest
 
 

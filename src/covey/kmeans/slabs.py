@@ -9,7 +9,7 @@ import numpy as np
 from covey.compute.checks import as_rows, as_weights, largest_magnitude, read_only, rescaled, safe_exponent
 from covey.compute.distances import squared_errors
 from covey.compute.progress import report
-from covey.compute.sparse import dense_rows, take_rows
+from covey.compute.rows import dense_rows, is_sparse, take_rows
 from covey.kmeans.problem import Problem
 from covey.kmeans.search import nearest_centres
 from covey.kmeans.totals import cluster_means
@@ -28,7 +28,7 @@ class Slabs:
             weight_exponent = safe_exponent(weights.max())
             self.weights = rescaled(weights, weight_exponent)
         self.mass = float(self.count if self.weights is None else self.weights.sum())
-        largest = max(map(self._largest, self._parts("checking")))
+        largest = max(largest_magnitude(self._read(part), first_row=part.start) for part in self._parts("checking"))
         exponent = safe_exponent(max(largest, 0 if centres is None else np.abs(centres).max()))
         self.units = Problem(None, np.empty(0), exponent, weight_exponent)
 
@@ -83,9 +83,6 @@ class Slabs:
                 mean += (middle - mean) * (weight / mass)
         return sse / mass / mean.size
 
-    def _largest(self, part: slice) -> float:
-        return largest_magnitude(self._read(part), f"X[{part.start}:]" if part.start else "X")
-
     def _worst_rows(self, centres: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
         """At most `count` different rows that lie farthest from their centres, and not on them."""
         worst, errors = centres[:0], np.empty(0)
@@ -114,8 +111,8 @@ class Slabs:
         return self.units._replace(rows=rescaled(self._read(part), self.units.exponent), weights=weights)
 
     def _read(self, which: Any) -> Any:
-        if not isinstance(self.rows, np.ndarray):
-            return take_rows(self.rows, np.arange(which.start, which.stop) if isinstance(which, slice) else which)
+        if is_sparse(self.rows):
+            return self.rows[which]
         if isinstance(which, slice) or not (self.rows.flags.c_contiguous and self.rows.flags.aligned):
             return as_rows(self.rows[which])  # `take` is quicker, but would first copy all of such an array
         return as_rows(take_rows(self.rows, which))

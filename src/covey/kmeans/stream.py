@@ -6,6 +6,7 @@ import numpy as np
 
 from covey.compute.checks import read_only, refuse_overflow, rescaled
 from covey.compute.distances import squared_errors
+from covey.compute.rows import is_sparse
 from covey.kmeans.pieces import ERROR, GAIN, MASS, absorb, joined, merge_down, new_clusters, split
 from covey.kmeans.problem import Problem
 from covey.kmeans.search import Search, search_for
@@ -56,7 +57,7 @@ class Stream:
         return errors, float((errors * weights).sum())
 
     def _absorb(self, rows: Any, weights: np.ndarray, labels: np.ndarray, errors: np.ndarray) -> None:
-        if not isinstance(rows, np.ndarray):  # pieces are dense, so each cluster's sparse rows arrive as their mean
+        if is_sparse(rows):  # pieces are dense, so each cluster's sparse rows arrive as their mean
             count = len(self.centres)
             rows = read_only(cluster_means(rows, weights, labels, count))
             weights, labels = read_only(np.bincount(labels, weights, count)), np.arange(count, dtype=np.int32)
