@@ -57,24 +57,27 @@ def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
     Among equal costs, the lowest-numbered cluster goes first. Appended clusters take the numbers that fall free.
     """
     size, columns = clusters.centres.shape
-    partners, costs, alive = np.empty(size, np.int64), np.empty(size), np.ones(size, bool)
+    partners, costs, alive = np.full(size, -1), np.empty(size), np.ones(size, bool)
 
-    def pair(picks: np.ndarray) -> None:
-        def find(start: int, stop: int) -> None:
-            _find_partners(picks[start:stop], clusters.centres, clusters.books, alive, partners, costs)
+    def find(start: int, stop: int) -> None:
+        _find_partners(start, stop, clusters.centres, clusters.books, alive, partners, costs)
 
-        run_blocks(find, len(picks), size * (3 + columns / 8))
+    def cheapest() -> int:
+        """A merger lowers no cost, so one that is out of date is a lower bound, and can wait until it is the least."""
+        while partners[one := int(costs.argmin())] < 0 and costs[one] < np.inf:
+            find(one, one + 1)
+        return one
 
-    pair(np.arange(size))
+    run_blocks(find, size, size * (3 + columns / 8))
     for _ in range(size - count):
-        one = int(costs.argmin())
+        one = cheapest()
         kept, freed = sorted((one, int(partners[one])), key=lambda it: (it >= count, -clusters.books[it, MASS]))
         _merge(clusters, kept, freed)
-        alive[freed], costs[freed], partners[kept] = False, np.inf, kept
-        pair((alive & ((partners == kept) | (partners == freed))).nonzero()[0])  # no other cost can have fallen
+        alive[freed], costs[freed], partners[kept] = False, np.inf, -1
+        partners[(partners == kept) | (partners == freed)] = -1
     order = np.arange(count)
     order[~alive[:count]] = count + alive[count:].nonzero()[0]
-    return Clusters(*(array[order] for array in clusters)), float(costs.min())
+    return Clusters(*(array[order] for array in clusters)), float(costs[cheapest()])
 
 
 def _merge(clusters: Clusters, kept: int, freed: int) -> None:
@@ -180,15 +183,16 @@ def _balance(centres: np.ndarray, books: np.ndarray, means: np.ndarray, tallies:
 
 @kernel
 def _find_partners(
-    picks: np.ndarray,
+    start: int,
+    stop: int,
     centres: np.ndarray,
     books: np.ndarray,
     alive: np.ndarray,
     partners: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    """For each picked cluster, the one whose merger with it adds least to SSE, and how much."""
-    for one in picks:
+    """For each of these clusters, the one whose merger with it adds least to SSE, and how much."""
+    for one in range(start, stop):
         costs[one] = np.inf
         for other in range(len(centres)):
             cost = squared_distance(centres, one, centres, other) / (1 / books[one, MASS] + 1 / books[other, MASS])
