@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+import covey
 from covey.compute.checks import as_rows
 from covey.kmeans.limits import LimitedSearch, check_limits
 from tests.strategies import blobs, matrices
@@ -80,3 +81,36 @@ def test_no_limit_still_leaves_no_cluster_empty():
 def test_impossible_limits_are_refused(smallest, largest, message):
     with pytest.raises(ValueError, match=message):
         check_limits(smallest, largest, 10, 3)
+
+
+def test_equal_sizes_hold_against_an_outlier_and_predict_ignores_them():
+    model = covey.KMeans(2, min_size=3, max_size=3, random_state=0).fit([[0], [1], [2], [3], [4], [100]])
+    low, high = model.labels_[[0, -1]]
+    assert model.labels_.tolist() == [low] * 3 + [high] * 3
+    assert model.inertia_ == pytest.approx(6210.67, abs=0.005)
+    assert model.predict([[4]]).tolist() == [low]
+
+
+@settings(max_examples=40)
+@given(matrices(2, 40), st.integers(1, 8))
+def test_fits_converge_to_optimal_labels_despite_ties(rows, k):
+    k = min(k, len(rows))
+    smallest, largest = len(rows) // k, -(-len(rows) // k)
+    model = covey.KMeans(k, min_size=smallest, max_size=largest, init=rows[:k], tol=0).fit(rows)
+    assert model.stop_reason_ == "converged"
+    assert_optimal(rows, model.cluster_centers_, model.labels_, smallest, largest)
+
+
+def test_the_thread_count_changes_nothing():
+    rows = blobs(20_000, 2, 12).round(1)
+    one, three = (covey.KMeans(12, max_size=1700, init=rows[:12], max_iter=5, n_jobs=n).fit(rows) for n in (1, 3))
+    np.testing.assert_array_equal(one.labels_, three.labels_)
+    np.testing.assert_array_equal(one.cluster_centers_, three.cluster_centers_)
+
+
+def test_unmeasurable_distances_are_reported():
+    search = LimitedSearch(as_rows([[0.0], [1.0]]), 2, 1, 1)
+    assert not search.assign(np.array([[1e200], [1e200]]))
+    assert not search.assign(np.array([[0], [1e200]]))
+    assert search.assign(np.array([[1.0], [0.0]]))
+    assert search.labels.tolist() == [1, 0]
