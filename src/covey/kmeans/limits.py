@@ -57,6 +57,12 @@ class LimitedSearch:
     def relabel(self, rows: np.ndarray, labels: Any) -> None:
         self.labels[rows], self.within_limits = labels, False
 
+    def sample(self, count: int, random: np.random.Generator) -> "LimitedSearch":
+        """The same problem on `count` of the rows."""
+        total, (smallest, largest) = len(self.rows), self.limits
+        rows = read_only(self.rows[np.sort(random.choice(total, count, replace=False))])
+        return LimitedSearch(rows, self.clusters, max(1, smallest * count // total), -(-largest * count // total))
+
     def _solve(self, centres: np.ndarray) -> bool:
         ledger = self._survey(centres)
         if ledger and self._worth_sampling(ledger):
@@ -85,11 +91,8 @@ class LimitedSearch:
 
     @cached_property
     def _sample(self) -> "LimitedSearch":
-        """The same problem on fewer rows. It only suggests prices, so it cannot change the least SSE."""
-        total, (smallest, largest) = len(self.rows), self.limits
-        count = -(-total // _THINNING)
-        rows = read_only(self.rows[np.sort(np.random.default_rng(0).choice(total, count, replace=False))])
-        return LimitedSearch(rows, self.clusters, smallest * count // total, -(-largest * count // total))
+        """It only suggests prices, so it cannot change the least SSE."""
+        return self.sample(-(-len(self.rows) // _THINNING), np.random.default_rng(0))
 
     def _improves_on(self, previous: np.ndarray, centres: np.ndarray) -> bool:
         """Summed exactly, so that equal rows which only traded places gain nothing."""
