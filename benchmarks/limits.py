@@ -12,24 +12,24 @@ from benchmarks.harness.data import overlapping
 from benchmarks.harness.race import Race, Result, Skipped, compete, require
 
 ROWS = 20_000
-SHAPES = [(2, 10, 2000, 2000), (16, 20, 900, 1100), (8, 25, 800, 800)]  # columns, k, min_size, max_size
+# Columns, k, min_size, max_size, and the peer's starts: 10 is its default, and takes minutes on the larger shapes.
+SHAPES = [(2, 10, 2000, 2000, 10), (16, 20, 900, 1100, 1), (8, 25, 800, 800, 1)]
 
 
 def races() -> Iterator[Race]:
-    for columns, k, smallest, largest in SHAPES:
+    for columns, k, smallest, largest, starts in SHAPES:
         name = f"Size limits, {ROWS:,} x {columns} float64, k={k}, {smallest:,} to {largest:,} rows"
-        yield Race(name, 10, partial(limited, columns, k, smallest, largest))
+        yield Race(name, 10, partial(limited, columns, k, smallest, largest, starts))
 
 
-def limited(columns: int, k: int, smallest: int, largest: int) -> Result:
-    """The peer gets one start, a tenth of its default work."""
+def limited(columns: int, k: int, smallest: int, largest: int, starts: int) -> Result:
     if not find_spec("k_means_constrained"):
         raise Skipped("k-means-constrained is not installed")
     from k_means_constrained import KMeansConstrained
 
     X = overlapping(ROWS, columns, k)
     ours = covey.KMeans(k, min_size=smallest, max_size=largest, random_state=0)
-    peer = KMeansConstrained(k, size_min=smallest, size_max=largest, n_init=1, random_state=0)
+    peer = KMeansConstrained(k, size_min=smallest, size_max=largest, n_init=starts, random_state=0)
 
     def sse(model: Any) -> float:
         return np.square(X - model.cluster_centers_[model.labels_]).sum()
@@ -41,4 +41,4 @@ def limited(columns: int, k: int, smallest: int, largest: int) -> Result:
         require(excess <= 0.001, f"SSE is {excess:.2%} above the peer's")
         return f"sizes within limits, SSE {excess:+z.3%}"
 
-    return compete(partial(ours.fit, X), {"k-means-constrained": partial(peer.fit, X)}, check)
+    return compete(partial(ours.fit, X), {f"k-means-constrained (n_init={starts})": partial(peer.fit, X)}, check)

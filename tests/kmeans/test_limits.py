@@ -114,3 +114,17 @@ def test_unmeasurable_distances_are_reported():
     assert not search.assign(np.array([[0], [1e200]]))
     assert search.assign(np.array([[1.0], [0.0]]))
     assert search.labels.tolist() == [1, 0]
+
+
+def test_binding_limits_get_a_better_start_than_the_fit_without_them(shared_data):
+    """Without limits, remote islands hold centres that have too few rows to fill them."""
+    rows = np.load(shared_data / "large" / "world_cities.npz")["X"][::50]
+    limits = {"min_size": 30, "max_size": 90, "random_state": 0}
+    free = covey.KMeans(50, random_state=0).fit(rows).cluster_centers_
+    assert covey.KMeans(50, **limits).fit(rows).inertia_ < covey.KMeans(50, init=free, **limits).fit(rows).inertia_
+
+
+def test_cosine_fits_keep_the_limits():
+    rows = blobs(120, 3, 2)
+    model = covey.KMeans(4, metric="cosine", min_size=30, random_state=0).fit(rows)
+    assert_optimal(rows / np.linalg.norm(rows, axis=1)[:, None], model.cluster_centers_, model.labels_, 30, 30)

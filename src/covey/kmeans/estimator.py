@@ -10,6 +10,7 @@ from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit
 from covey.compute.rows import is_sparse
 from covey.compute.threads import using_threads
 from covey.kmeans.base import CentreModel
+from covey.kmeans.heats import best_start
 from covey.kmeans.limits import LimitedSearch, check_limits
 from covey.kmeans.lloyd import Rules, Run, lloyd
 from covey.kmeans.problem import Problem, pose
@@ -147,7 +148,7 @@ class KMeans(CentreModel):
             problem = pose(self._prepared(rows), sample_weight)
             run = self._best_run(problem, rules._replace(trace=False) if limits else rules)
             if limits:
-                run = self._run(problem, [run.centres], rules, LimitedSearch(problem.rows, count, *limits))
+                run = self._limited_run(problem, run, rules, *limits)
         self.inertia_ = float(self._inertia(problem, run.sse))
         warn_if_unfilled(run.filled, count)
         self.cluster_centers_, self.labels_ = problem.outward(run.centres), run.labels
@@ -171,6 +172,15 @@ class KMeans(CentreModel):
         centres = relocate(problem.rows, problem.weights, best.centres if best else starts[0], effort, random)
         relocated = self._run(problem, [centres], rules)
         return best if best and best.sse <= relocated.sse else relocated
+
+    def _limited_run(self, problem: Problem, free: Run, rules: Rules, smallest: int, largest: int) -> Run:
+        """Go on from the run without limits, or from a better start if that run breaks them."""
+        centres, effort = free.centres, self._effort(problem.rows)
+        search = LimitedSearch(problem.rows, len(centres), smallest, largest)
+        sizes = np.bincount(free.labels, minlength=len(centres))
+        if effort and not smallest <= sizes.min() <= sizes.max() <= largest:
+            centres = best_start(search, centres, effort, as_random(self.random_state), self.metric == "cosine")
+        return self._run(problem, [centres], rules, search)
 
     def _run(self, problem: Problem, starts: list[np.ndarray], rules: Rules, search: Search | None = None) -> Run:
         """The best of Lloyd's runs from these starts."""
