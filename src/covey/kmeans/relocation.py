@@ -5,25 +5,17 @@ This is Fritzke's breathing k-means (2020), with Hartigan's moves for Lloyd's an
 
 import numpy as np
 
-from covey.compute.jit import kernel
+from covey.compute.jit import inline, kernel
 from covey.compute.metrics import squared_distance
 from covey.compute.progress import report
 from covey.compute.simd import aligned, round_up
 from covey.kmeans.hartigan import CHANGED, ERROR, MASS, SIZE, Partition, Points, move, sweep
 from covey.kmeans.summary import Summary, summarise
 
-P = {
-    "depth": 5,
-    "tin": 3e-3,
-    "tout": 1e-4,
-    "pat": 20,
-    "patk": 1,
-    "power": 2,
-    "noise": 0.5,
-    "bud": 1,
-    "ok": 1e-3,
-    "sq": 0,
-}
+# A sweep ends when a pass gains under this share of an average cluster's SSE.
+_AFTER_SPLITS, _AFTER_MERGES, _AT_LAST = 0.03, 1e-3, 1e-4
+_WORTHWHILE = 0.02  # the same share, for a breath
+_PATIENCE = 30  # breaths in a row without a worthwhile gain
 _BETWEEN_REPORTS = 1e8  # on the clock
 
 
@@ -32,39 +24,41 @@ def relocate(
 ) -> np.ndarray:
     """Better centres to start Lloyd's algorithm from. Twice the `effort` searches about twice as long."""
     count = len(centres)
-    summary = summarise(rows, weights, centres, random)
-    if not 1 < count < np.count_nonzero(summary.weights):
+    if count == 1:
         return centres
-    search = _Search(summary, count, random)
-    search.settle(P["tout"] / count)
+    summary = summarise(rows, weights, centres, random)
+    if np.count_nonzero(summary.weights) <= count:
+        return centres
+    depth = min(count, max(4, count // 16))
+    search = _Search(summary, count, depth, effort * _budget(*rows.shape, count), random)
+    search.settle(_AFTER_MERGES)
     best, least, failures = search.save(), search.sse, 0
-    patience = effort * (P["pat"] + P["patk"] * count)
-    budget = effort * P["bud"] * _budget(rows.shape, count)
-    depth = min(P["depth"], count)
-    while failures < patience and search.clock < budget and least > 0:
-        report("relocating", int(search.clock), int(budget))
+    while failures < effort * _PATIENCE and search.clock < search.budget and least > 0:
+        report("relocating", int(search.clock), int(search.budget))
         search.split(random.randint(depth) + 1)
-        search.settle(P["tin"] / count)
-        search.merge_down_to(count)
-        search.settle(P["tout"] / count, goal=least)
-        failures = 0 if search.sse < least * (1 - P["ok"] / count) else failures + 1
+        search.settle(_AFTER_SPLITS)
+        search.merge_extra()
+        search.settle(_AFTER_MERGES, goal=least)
+        failures = 0 if search.sse < least * (1 - _WORTHWHILE / count) else failures + 1
         if search.sse < least:
             best, least = search.save(), search.sse
         else:
             search.restore(best)
-    found = best.means[best.books[SIZE] > 0] / summary.lens.scale + summary.lens.origin
+    search.settle(_AT_LAST)
+    found = search.partition.means[search.partition.books[SIZE] > 0] / summary.lens.scale + summary.lens.origin
     return np.concatenate([found, centres[len(found) :]])
 
 
-def _budget(shape: tuple[int, int], count: int) -> float:
-    rows, columns = shape
-    return 1e6 + count * 1e5 + min(rows, 50000) * (count + 20) * (columns + 16) * 0.8 * (count / 20) ** P["sq"]
+def _budget(rows: int, columns: int, count: int) -> float:
+    """Work in rough nanoseconds, counted and never timed: a few of Lloyd's runs on small jobs, under one on large."""
+    work = min(rows, 20_000) * (count + 20) * (columns + 16) * (count / 20) ** 0.25
+    return 2e6 + count * 1e5 + min(work, np.sqrt(work * 3e8))
 
 
 class _Search:
-    def __init__(self, summary: Summary, count: int, random: np.random.RandomState) -> None:
+    def __init__(self, summary: Summary, count: int, depth: int, budget: float, random: np.random.RandomState) -> None:
         panels, (_, columns, lanes), dtype = summary.panels, summary.panels.shape, summary.panels.dtype.type
-        slots, self.random = round_up(count + P["depth"], lanes), random
+        self.count, self.budget, self.random, slots = count, budget, random, round_up(count + depth, lanes)
         middles = panels.mean(axis=2)
         self.points = Points(
             panels,
@@ -104,30 +98,36 @@ class _Search:
             array[:] = values
 
     def settle(self, tolerance: float, goal: float = np.inf) -> None:
-        while not sweep(self.points, self.partition, tolerance * abs(self.sse), goal, self.clock + _BETWEEN_REPORTS):
-            report("relocating", 0, 1)
+        """Sweep until little is gained, the `goal` is out of reach, or the budget is well overdrawn."""
+        enough, end = tolerance * abs(self.sse) / self.count, 1.25 * self.budget
+        while not sweep(self.points, self.partition, enough, goal, min(self.clock + _BETWEEN_REPORTS, end)):
+            if self.clock >= end:
+                return
+            report("relocating", int(self.clock), int(end))
 
     def split(self, count: int) -> None:
         """Start new clusters, each at a random point of a cluster that is drawn by its error."""
         books, labels = self.partition.books, self.partition.labels.reshape(-1)
-        urge = books[ERROR] * (books[SIZE] > 1) / self.random.standard_exponential(books.shape[1]) ** (1 / P["power"])
+        urge = books[ERROR] * (books[SIZE] > 1) / np.sqrt(self.random.standard_exponential(books.shape[1]))
         for source, free in zip(np.argsort(-urge)[:count], (books[SIZE] == 0).nonzero()[0], strict=False):
             if urge[source] > 0:
                 members = (labels == source).nonzero()[0]
                 point = int(members[int(self.random.random_sample() * len(members))])
                 move(*divmod(point, self.points.panels.shape[2]), int(free), self.points, self.partition)
 
-    def merge_down_to(self, count: int) -> None:
+    def merge_extra(self) -> None:
+        """Merge the cheapest pairs until there are `count` clusters. Noise on the costs varies the choice."""
         books, means, labels = self.partition.books, self.partition.means, self.partition.labels
-        noise = 1 + P["noise"] * self.random.random_sample(books.shape[1])
-        for _ in range(np.count_nonzero(books[SIZE]) - count):
-            kept, freed, cost = _cheapest_pair(means, books, noise)
-            means[kept] += (means[freed] - means[kept]) * (
-                books[MASS, freed] / (books[MASS, kept] + books[MASS, freed])
-            )
-            books[:, kept] += books[:, freed]
-            books[ERROR, kept] += cost
-            books[:, freed], books[CHANGED, kept], labels[labels == freed] = 0, self.clock, kept
+        noise, partners = 1 + 0.5 * self.random.random_sample(len(means)), np.empty(len(means), np.int64)
+        while (extra := np.count_nonzero(books[SIZE]) - self.count) > 0:
+            costs, merged = np.full(len(means), np.inf), set()
+            _find_partners(means, books, noise, partners, costs)
+            self.points.clock[0] += 5e4 + means.size * len(means) / 20
+            for kept in np.argsort(costs)[:extra].tolist():
+                if (freed := int(partners[kept])) not in merged and kept not in merged:
+                    merged |= {kept, freed}
+                    _merge(kept, freed, self.clock, means, books)
+                    labels[labels == freed] = kept
         self._publish()
 
     def _publish(self) -> None:
@@ -155,14 +155,29 @@ def _open_books(points: Points, partition: Partition) -> None:
                 points.radii[panel] = max(points.radii[panel], np.sqrt(reach))
 
 
+@inline
+def _merge_cost(one: int, other: int, means: np.ndarray, books: np.ndarray) -> float:
+    return squared_distance(means, one, means, other) / (1 / books[MASS, one] + 1 / books[MASS, other])
+
+
 @kernel
-def _cheapest_pair(means: np.ndarray, books: np.ndarray, noise: np.ndarray) -> tuple[int, int, float]:
-    """The two clusters whose merger adds least to SSE, as their `noise` factors distort it, and what it really adds."""
-    best, least = (0, 0, 0.0), np.inf
+def _find_partners(
+    means: np.ndarray, books: np.ndarray, noise: np.ndarray, partners: np.ndarray, costs: np.ndarray
+) -> None:
+    """For each cluster, the lower-numbered one that is cheapest to merge with."""
     for one in range(len(means)):
         for other in range(one if books[SIZE, one] else 0):
-            if books[SIZE, other]:
-                cost = squared_distance(means, one, means, other) / (1 / books[MASS, one] + 1 / books[MASS, other])
-                if cost * noise[one] * noise[other] < least:
-                    best, least = (other, one, cost), cost * noise[one] * noise[other]
-    return best
+            cost = _merge_cost(one, other, means, books) * noise[one] * noise[other]
+            if books[SIZE, other] and cost < costs[one]:
+                partners[one], costs[one] = other, cost
+
+
+@kernel
+def _merge(kept: int, freed: int, time: float, means: np.ndarray, books: np.ndarray) -> None:
+    books[ERROR, kept] += _merge_cost(kept, freed, means, books)
+    for entry in (MASS, SIZE, ERROR):
+        books[entry, kept] += books[entry, freed]
+    for column in range(means.shape[1]):
+        means[kept, column] += (means[freed, column] - means[kept, column]) * books[MASS, freed] / books[MASS, kept]
+    books[MASS, freed] = books[SIZE, freed] = books[ERROR, freed] = 0
+    books[CHANGED, kept] = time
