@@ -1,6 +1,8 @@
 """The compile policy for every kernel, and a cache that is never stale."""
 
 import hashlib
+import inspect
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -12,6 +14,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 # Kernels allocate nothing, so they need no reference counting (_nrt), which halves the time to compile them.
 _POLICY: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_PACKAGE = Path(__file__).parents[1]
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -29,11 +32,15 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
-def _source_stamp() -> str:
-    """Numba watches only a kernel's own file, but a kernel holds code and constants from others."""
+def _source_stamp(path: Path) -> str:
+    """Numba watches only a kernel's own file, but a kernel holds code and constants from all that it imports."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())  # type: ignore[attr-defined]
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
+    sources = [path]
+    for source in sources:
+        digest.update(text := source.read_bytes())
+        for package, module in re.findall(rb"^from covey\.(\w+)(?:\.| import )(\w+)", text, re.MULTILINE):
+            if (imported := _PACKAGE / package.decode() / f"{module.decode()}.py") not in sources:
+                sources.append(imported)
     return digest.hexdigest()
 
 
@@ -55,7 +62,8 @@ class _FilePerEntry(IndexDataCacheFile):
 class _KernelCache(FunctionCache):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = _FilePerEntry(self.cache_path, self._impl.filename_base, _source_stamp())
+        stamp = _source_stamp(Path(inspect.getfile(function)))
+        self._cache_file = _FilePerEntry(self.cache_path, self._impl.filename_base, stamp)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # a full or read-only disk means uncached

@@ -1,0 +1,1 @@
+"""Trees of clusters: linkage, DIANA, bisecting k-means, and `Tree`."""
