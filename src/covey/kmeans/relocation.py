@@ -30,7 +30,7 @@ def relocate(
     if np.count_nonzero(summary.weights) <= count:
         return centres
     depth = min(count, max(4, count // 16))
-    search = _Search(summary, count, depth, effort * _budget(*rows.shape, count), random)
+    search = _Search(summary, count, depth, effort * _budget(len(rows), rows.shape[1], count), random)
     search.settle(_AFTER_MERGES)
     best, least, failures = search.save(), search.sse, 0
     while failures < effort * _PATIENCE and search.clock < search.budget and least > 0:

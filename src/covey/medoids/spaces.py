@@ -9,7 +9,7 @@ from covey.compute.checks import read_only
 from covey.compute.distances import Nearest, nearest, pairwise
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric
-from covey.compute.sparse import take_rows
+from covey.compute.rows import take_rows
 from covey.compute.threads import run_blocks
 from covey.compute.tile import SQUARED_DIFFERENCE
 from covey.medoids.bounds import lower_bounds
