@@ -39,7 +39,8 @@ def _source_stamp(path: Path) -> str:
     for source in sources:
         digest.update(text := source.read_bytes())
         for package, module in re.findall(rb"^from covey\.(\w+)(?:\.| import )(\w+)", text, re.MULTILINE):
-            if (imported := _PACKAGE / package.decode() / f"{module.decode()}.py") not in sources:
+            imported = _PACKAGE / package.decode() / f"{module.decode()}.py"
+            if imported not in sources and imported.exists():
                 sources.append(imported)
     return digest.hexdigest()
 

@@ -8,7 +8,14 @@ from covey.compute.checks import check_choice, largest_magnitude, read_only
 from covey.compute.jit import inline
 from covey.compute.rows import is_sparse
 from covey.compute.simd import DOUBLE_LANES, full, load_doubles, sqrt, total
-from covey.compute.tile import ABSOLUTE_DIFFERENCE, LARGEST_DIFFERENCE, SQUARED_DIFFERENCE, TEXTBOOK_SQUARE, tile
+from covey.compute.tile import (
+    ABSOLUTE_DIFFERENCE,
+    LARGEST_DIFFERENCE,
+    SQUARED_DIFFERENCE,
+    TEXTBOOK_SQUARE,
+    row_tile,
+    tile,
+)
 
 
 class Metric(NamedTuple):
@@ -70,6 +77,13 @@ def _shrunk(rows: np.ndarray) -> np.ndarray:
     return np.ldexp(rows, -exponents[:, None], dtype=np.float64)
 
 
+def refuse_distances_as_rows(rows: np.ndarray) -> None:
+    """For callers that were given no metric."""
+    square = rows.shape[0] == rows.shape[1] and not rows.diagonal().any()
+    if square and rows.min() == 0 < rows.max() and np.allclose(rows, rows.T, atol=0):
+        raise ValueError("X looks like a matrix of distances: pass metric='precomputed', or name a metric for its rows")
+
+
 def _refuse_rows(bad: np.ndarray, fault: str) -> None:
     if bad.any():
         raise ValueError(f"row {bad.argmax()} {fault}")
@@ -82,16 +96,22 @@ def _refuse_negative(distances: np.ndarray) -> None:
         raise ValueError(f"Negative values in data: the distance at row {row}, column {column} is {distances.min()}")
 
 
-@inline
-def metric_tile(panel: np.ndarray, rows: np.ndarray, first: int, metric: Metric) -> Any:
-    """The metric's tile. Its values rank as distances do, and `finish` turns them into distances."""
-    if metric.term == SQUARED_DIFFERENCE:
-        return tile(panel, rows, None, first, SQUARED_DIFFERENCE)
-    if metric.term == ABSOLUTE_DIFFERENCE:
-        return tile(panel, rows, None, first, ABSOLUTE_DIFFERENCE)
-    if metric.term == LARGEST_DIFFERENCE:
-        return tile(panel, rows, None, first, LARGEST_DIFFERENCE)
-    return tile(panel, rows, None, first, TEXTBOOK_SQUARE)
+def _for_any_metric(tile: Any) -> Any:
+    @inline
+    def measure(panel: np.ndarray, rows: np.ndarray, first: int, metric: Metric, picks: Any = None) -> Any:
+        """The metric's tile. Its values rank as distances do, and `finish` turns them into distances."""
+        if metric.term == SQUARED_DIFFERENCE:
+            return tile(panel, rows, picks, first, SQUARED_DIFFERENCE)
+        if metric.term == ABSOLUTE_DIFFERENCE:
+            return tile(panel, rows, picks, first, ABSOLUTE_DIFFERENCE)
+        if metric.term == LARGEST_DIFFERENCE:
+            return tile(panel, rows, picks, first, LARGEST_DIFFERENCE)
+        return tile(panel, rows, picks, first, TEXTBOOK_SQUARE)
+
+    return measure
+
+
+metric_tile, metric_row = _for_any_metric(tile), _for_any_metric(row_tile)
 
 
 @inline

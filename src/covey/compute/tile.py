@@ -96,39 +96,48 @@ def _row_numbers(context: Any, builder: Any, kinds: Any, values: Any, count: int
     return [context.cast(builder, number, picks_kind.dtype, types.intp) for number in picked]
 
 
-@intrinsic
-def tile(_: Any, panel: Any, rows: Any, picks: Any, first: Any, term: Any) -> Any:
-    """Accumulate `term` over the panel's columns, between its lanes and each of `TILE_ROWS` rows.
+def _tile_of(height: int) -> Callable[..., Any]:
+    @intrinsic
+    def tile(_: Any, panel: Any, rows: Any, picks: Any, first: Any, term: Any) -> Any:
+        """Accumulate `term` over the panel's columns, between its lanes and each of `height` rows.
 
-    The rows are ``rows[first:]``, or ``rows[picks[first:]]`` unless `picks` is None; past the end, the last
-    repeats. Gives a tuple with one vector a row. `term` is a constant. An int16 panel counts as float32.
-    """
-    if not isinstance(term, types.IntegerLiteral):
-        return None
-    vector, accumulate = (
-        Vector(types.float32 if panel.dtype == types.int16 else panel.dtype),
-        _TERMS[term.literal_value],
-    )
-    result = types.UniTuple(vector, TILE_ROWS)
+        The rows are ``rows[first:]``, or ``rows[picks[first:]]`` unless `picks` is None; past the end, the last
+        repeats. Gives a tuple with one vector a row. `term` is a constant. An int16 panel counts as float32.
+        """
+        if not isinstance(term, types.IntegerLiteral):
+            return None
+        vector, accumulate = (
+            Vector(types.float32 if panel.dtype == types.int16 else panel.dtype),
+            _TERMS[term.literal_value],
+        )
+        result = types.UniTuple(vector, height)
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = context.get_value_type(vector)
-        numbers = _row_numbers(context, builder, signature.args[1:4], arguments[1:4], TILE_ROWS)
-        paired = term.literal_value == PAIRED_PRODUCT
-        zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes) if paired else kind, None)
-        totals = [cgutils.alloca_once_value(builder, zeros) for _ in numbers]
-        with cgutils.for_range(builder, length(context, builder, panel, arguments[0])) as column:
-            at = address(context, builder, panel, arguments[0], [column.index, column.index.type(0)], vector.lanes)
-            lanes = read(builder, at, context.get_data_type(panel.dtype), vector.lanes)
-            lanes = builder.sitofp(lanes, kind) if panel.dtype == types.int16 else lanes
-            for number, total in zip(numbers, totals, strict=True):
-                value = builder.load(address(context, builder, rows, arguments[1], [number, column.index]))
-                value = broadcast(builder, context.cast(builder, value, rows.dtype, vector.dtype), vector.lanes)
-                builder.store(accumulate(builder, builder.load(total), lanes, value), total)
-        sums = [builder.load(total) for total in totals]
-        return context.make_tuple(builder, result, [builder.sitofp(each, kind) for each in sums] if paired else sums)
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            kind = context.get_value_type(vector)
+            numbers = _row_numbers(context, builder, signature.args[1:4], arguments[1:4], height)
+            paired = term.literal_value == PAIRED_PRODUCT
+            zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes) if paired else kind, None)
+            totals = [cgutils.alloca_once_value(builder, zeros) for _ in numbers]
+            with cgutils.for_range(builder, length(context, builder, panel, arguments[0])) as column:
+                at = address(context, builder, panel, arguments[0], [column.index, column.index.type(0)], vector.lanes)
+                lanes = read(builder, at, context.get_data_type(panel.dtype), vector.lanes)
+                lanes = builder.sitofp(lanes, kind) if panel.dtype == types.int16 else lanes
+                for number, total in zip(numbers, totals, strict=True):
+                    value = builder.load(address(context, builder, rows, arguments[1], [number, column.index]))
+                    value = broadcast(builder, context.cast(builder, value, rows.dtype, vector.dtype), vector.lanes)
+                    builder.store(accumulate(builder, builder.load(total), lanes, value), total)
+            sums = [builder.load(total) for total in totals]
+            return context.make_tuple(
+                builder, result, [builder.sitofp(each, kind) for each in sums] if paired else sums
+            )
 
-    return result(panel, rows, picks, types.intp, term), generate
+        return result(panel, rows, picks, types.intp, term), generate
+
+    return tile
+
+
+tile = _tile_of(TILE_ROWS)
+row_tile = _tile_of(1)  # for a row that has no company
 
 
 @intrinsic

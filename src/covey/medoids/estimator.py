@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from covey.compute.checks import as_weights, check_choice, check_integer, refuse_overflow, rescaled, safe_exponent
 from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, rows_to_predict, warn_if_unfilled
+from covey.compute.metrics import refuse_distances_as_rows
 from covey.compute.threads import using_threads
 from covey.medoids.measures import choose_measure
 from covey.medoids.search import Plan, search_all, search_samples
@@ -96,7 +97,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         size, weight_exponent = self._sample_size(count, len(rows)), safe_exponent(given.max())
         plan, weights = self._plan(count, len(rows), size), rescaled(given, weight_exponent)
         if self.metric is None:
-            _refuse_distances_as_rows(rows)
+            refuse_distances_as_rows(rows)
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
             measure = choose_measure(
                 "euclidean" if self.metric is None else self.metric, self.metric_params, rows, given
@@ -178,9 +179,3 @@ def _given_rows(init: Any, count: int, rows: int) -> np.ndarray:
     if not (shaped and len(np.unique(numbers)) == count and 0 <= numbers.min() <= numbers.max() < rows):
         raise ValueError(f"init must be a name or {count} different row numbers below {rows}, not {init!r}")
     return numbers.astype(np.int64)
-
-
-def _refuse_distances_as_rows(rows: np.ndarray) -> None:
-    square = rows.shape[0] == rows.shape[1] and not rows.diagonal().any()
-    if square and rows.min() == 0 < rows.max() and np.allclose(rows, rows.T, atol=0):
-        raise ValueError("X looks like a matrix of distances: pass metric='precomputed', or name a metric for its rows")
