@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from covey.compute.progress import on_progress as on_progress
+    from covey.hierarchy.tree import Tree as Tree
     from covey.kmeans.estimator import KMeans as KMeans
     from covey.kmeans.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from covey.medoids.estimator import KMedoids as KMedoids
@@ -16,6 +17,7 @@ _HOMES = {
     "KMeans": "kmeans.estimator",
     "KMedoids": "medoids.estimator",
     "MiniBatchKMeans": "kmeans.minibatch",
+    "Tree": "hierarchy.tree",
     "on_progress": "compute.progress",
 }
 __all__ = list(_HOMES)

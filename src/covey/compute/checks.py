@@ -79,19 +79,19 @@ def refuse_overflow(values: Any, what: str) -> None:
         raise ValueError(f"Overflow: {what} is too large for floating point. Scale the data down.")
 
 
-def as_weights(sample_weight: Any, count: int) -> np.ndarray:
+def as_weights(sample_weight: Any, count: int, name: str = "sample_weight") -> np.ndarray:
     if sample_weight is None:
         return read_only(np.ones(count))
     weights = np.asarray(sample_weight, np.float64)
     if weights.shape not in ((), (count,)):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {count} rows")
+        raise ValueError(f"{name} has shape {weights.shape}, but there are {count} rows")
     weights = np.ascontiguousarray(np.broadcast_to(weights, count))
     valid = np.isfinite(weights) & (weights >= 0)
     if not valid.all():
         row = valid.argmin()
-        raise ValueError(f"sample_weight must be finite and not negative, but is {weights[row]} at row {row}")
+        raise ValueError(f"{name} must be finite and not negative, but is {weights[row]} at row {row}")
     if not weights.any():
-        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero")
+        raise ValueError(f"{name} is zero for every row; at least one weight must be non-zero")
     return read_only(weights)
 
 
