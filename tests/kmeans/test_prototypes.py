@@ -23,7 +23,11 @@ def spirals(count):
 
 @pytest.mark.parametrize(
     ("shape", "most"),
-    [(make_circles(30_000, noise=0.04, factor=0.5, random_state=0), 40), (make_moons(500, noise=0.05, random_state=0), 20), (spirals(2000), 150)],
+    [
+        (make_circles(30_000, noise=0.04, factor=0.5, random_state=0), 40),
+        (make_moons(500, noise=0.05, random_state=0), 20),
+        (spirals(2000), 150),
+    ],
     ids=["rings", "moons", "spirals"],
 )
 def test_follow_any_shape(shape, most):

@@ -37,10 +37,11 @@ METRICS = {
 }
 _ZERO_ROW = "is all zeros, so its cosine distance is undefined"
 _ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+METRIC_NAMES = [*METRICS, *_ALIASES, "precomputed"]
 
 
 def metric_name(metric: Any) -> str:
-    name = check_choice("metric", metric, [*METRICS, *_ALIASES, "precomputed"])
+    name = check_choice("metric", metric, METRIC_NAMES)
     return _ALIASES.get(name, name)
 
 
@@ -82,6 +83,19 @@ def refuse_distances_as_rows(rows: np.ndarray) -> None:
     square = rows.shape[0] == rows.shape[1] and not rows.diagonal().any()
     if square and rows.min() == 0 < rows.max() and np.allclose(rows, rows.T, atol=0):
         raise ValueError("X looks like a matrix of distances: pass metric='precomputed', or name a metric for its rows")
+
+
+def check_distance_matrix(matrix: np.ndarray) -> None:
+    """Refuse what is not square, symmetric and zero on the diagonal, but for rounding."""
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"A precomputed matrix of distances must be square, but has shape {matrix.shape}")
+    rounding = 1e-6 * float(matrix.max())
+    _refuse_rows(matrix.diagonal() > rounding, "is not at distance 0 from itself")
+    for first in range(0, len(matrix), 64):  # strips keep the transpose in the cache
+        uneven = np.abs(matrix[first : first + 64, first:] - matrix[first:, first : first + 64].T) > rounding
+        if uneven.any():
+            row, column = np.argwhere(uneven)[0] + first
+            raise ValueError(f"The matrix of distances is not symmetric at row {row}, column {column}")
 
 
 def _refuse_rows(bad: np.ndarray, fault: str) -> None:

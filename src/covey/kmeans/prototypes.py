@@ -180,7 +180,9 @@ def _cut_in_two(sample: _Labelled, cells: np.ndarray, chosen: np.ndarray) -> np.
     means, sizes = part.means(part.labels), np.bincount(part.labels)
     ends, errors = sizes.cumsum(), squared_errors(part.rows, means, part.labels)
     farthest = np.lexsort((errors, part.labels))[ends - 1]
-    along = errors + errors[farthest][part.labels] - squared_errors(part.rows, dense_rows(part.rows, farthest), part.labels)
+    along = (
+        errors + errors[farthest][part.labels] - squared_errors(part.rows, dense_rows(part.rows, farthest), part.labels)
+    )
     leaving = np.clip(np.bincount(part.labels, along > 0), FEWEST_ROWS, sizes - FEWEST_ROWS)
     order = np.lexsort((along, part.labels))
     leavers = order[np.arange(len(order)) >= (ends - leaving).repeat(sizes)]
