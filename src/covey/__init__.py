@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from covey.compute.progress import on_progress as on_progress
+    from covey.hierarchy.linkage import linkage as linkage
     from covey.hierarchy.tree import Tree as Tree
     from covey.kmeans.estimator import KMeans as KMeans
     from covey.kmeans.minibatch import MiniBatchKMeans as MiniBatchKMeans
@@ -18,6 +19,7 @@ _HOMES = {
     "KMedoids": "medoids.estimator",
     "MiniBatchKMeans": "kmeans.minibatch",
     "Tree": "hierarchy.tree",
+    "linkage": "hierarchy.linkage",
     "on_progress": "compute.progress",
 }
 __all__ = list(_HOMES)

@@ -113,7 +113,12 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def machine_memory() -> float:
+    """In bytes, or infinite where the system does not say."""
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else np.inf
+
+
 def require_memory(size: int, what: str) -> None:
     """Refuse, before it is allocated, what is larger than the machine's memory."""
-    if hasattr(os, "sysconf") and size > (memory := os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")):
+    if size > (memory := machine_memory()):
         raise ValueError(f"{what} needs {size / 1e9:,.1f} GB of memory, and this machine has {memory / 1e9:,.1f} GB")

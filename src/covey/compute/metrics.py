@@ -36,13 +36,13 @@ METRICS = {
     "correlation": Metric(SQUARED_DIFFERENCE, factor=0.5),
 }
 _ZERO_ROW = "is all zeros, so its cosine distance is undefined"
-_ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
-METRIC_NAMES = [*METRICS, *_ALIASES, "precomputed"]
+ALIASES = {"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan"}
+METRIC_NAMES = [*METRICS, *ALIASES, "precomputed"]
 
 
 def metric_name(metric: Any) -> str:
     name = check_choice("metric", metric, METRIC_NAMES)
-    return _ALIASES.get(name, name)
+    return ALIASES.get(name, name)
 
 
 def prepare(rows: np.ndarray, name: str) -> np.ndarray:
