@@ -3,12 +3,13 @@
 Leaves come first among the nodes, and the root last. Values are rounded, so a search only proposes candidates.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 
 from covey.compute.jit import inline, kernel
-from covey.compute.simd import LANES, VECTOR_BYTES, aligned, least, load, where
+from covey.compute.simd import LANES, VECTOR_BYTES, Vector, aligned, bits, intrinsic, least, load, lowest_bit, where
 from covey.compute.spatial import spatial_order
 
 _SINGLE_RANGE = 1e12  # float32 holds the squares of such values and of their inverses
@@ -19,6 +20,7 @@ class Boxes(NamedTuple):
     lows: np.ndarray  # [node, column, lane]; a leaf's are its points, and an unused lane's are infinite
     highs: np.ndarray  # [node - leaves, column, lane]
     extras: np.ndarray  # [node, lane]: a number for each point, and the largest in each box
+    groups: np.ndarray  # [node, lane]: each point's group, at first its own number; -1 for a box that holds several
     parents: np.ndarray  # [node]: the parent times the lanes, plus the lane; -1 for the root
     first_children: np.ndarray  # [node - leaves]
     origin: np.ndarray  # points are kept relative to this
@@ -44,13 +46,29 @@ def build_boxes(points: np.ndarray, extras: np.ndarray | None = None) -> Boxes:
         aligned((starts[-1], columns, lanes), dtype),
         aligned((starts[-1] - counts[0], columns, lanes), dtype),
         aligned((starts[-1], lanes), dtype),
+        aligned((starts[-1], lanes), np.int32 if dtype is np.float32 else np.int64),
         np.concatenate([*(starts[up] * lanes + np.arange(count) for up, count in enumerate(counts[:-1], 1)), [-1]]),
         np.concatenate([starts[down] + lanes * np.arange(count) for down, count in enumerate(counts[1:])]),
         origin,
     )
     boxes.lows[counts[0] - 1 :], boxes.highs[:], boxes.extras[counts[0] - 1 :] = np.inf, -np.inf, -np.inf
+    boxes.groups[counts[0] - 1 :] = -1
     _fill(points, extras, boxes)
     return boxes
+
+
+def set_groups(boxes: Boxes, groups: np.ndarray) -> None:
+    """Give each point a group, numbered from 0. A walk never proposes a point to another of its group."""
+    boxes.groups.ravel()[: len(groups)] = groups
+    _spread_groups(boxes.groups, boxes.parents)
+
+
+@kernel
+def _spread_groups(groups: np.ndarray, parents: np.ndarray) -> None:
+    for node in range(len(parents) - 1):
+        parent, lane = locate_lane(groups, parents[node])
+        alike = bits(load(groups, (node, 0)) == groups[node, 0]) == (1 << lane_count(groups)) - 1
+        groups[parent, lane] = groups[node, 0] if alike else -1
 
 
 def _single_serves(points: np.ndarray, origin: np.ndarray, extras: np.ndarray) -> bool:
@@ -67,11 +85,23 @@ def _fill(points: np.ndarray, extras: np.ndarray, boxes: Boxes) -> None:
     lanes, leaves = boxes.lows.shape[2], leaf_count(boxes)
     for leaf in range(leaves):
         for lane in range(min(lanes, len(points) - leaf * lanes)):
-            boxes.extras[leaf, lane] = extras[leaf * lanes + lane]
+            boxes.extras[leaf, lane], boxes.groups[leaf, lane] = extras[leaf * lanes + lane], leaf * lanes + lane
             for column in range(points.shape[1]):
                 boxes.lows[leaf, column, lane] = points[leaf * lanes + lane, column] - boxes.origin[column]
     for node in range(len(boxes.lows) - 1):
         _enclose(boxes, node)
+
+
+@intrinsic
+def lane_count(_: Any, array: Any) -> Any:
+    """Of a vector of the array's type. As a constant, it turns divisions into shifts."""
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, Vector(array.dtype).lanes)
+
+
+@inline
+def locate_lane(array: np.ndarray, place: int) -> tuple[int, int]:
+    """The node and lane of a point, or of an entry in `parents`."""
+    return place >> lowest_bit(lane_count(array)), place & (lane_count(array) - 1)
 
 
 @inline
@@ -82,7 +112,7 @@ def leaf_count(boxes: Boxes) -> int:
 @inline
 def _enclose(boxes: Boxes, node: int) -> None:
     """Fit a node's box, which its parent holds, to what it has in it."""
-    leaves, (parent, lane) = leaf_count(boxes), divmod(boxes.parents[node], boxes.lows.shape[2])
+    leaves, (parent, lane) = leaf_count(boxes), locate_lane(boxes.lows, boxes.parents[node])
     boxes.extras[parent, lane] = -least(0 - load(boxes.extras, (node, 0)))
     for column in range(boxes.lows.shape[1]):
         lows = load(boxes.lows, (node, column, 0))
@@ -92,7 +122,7 @@ def _enclose(boxes: Boxes, node: int) -> None:
 
 @inline
 def remove_point(boxes: Boxes, point: int) -> None:
-    leaf, lane = divmod(point, boxes.lows.shape[2])
+    leaf, lane = locate_lane(boxes.lows, point)
     for column in range(boxes.lows.shape[1]):
         boxes.lows[leaf, column, lane] = np.inf
 
@@ -100,14 +130,13 @@ def remove_point(boxes: Boxes, point: int) -> None:
 @inline
 def move_point(boxes: Boxes, point: int, anchors: np.ndarray, offsets: np.ndarray, extra: float) -> None:
     """Put a point at its anchor plus its offset. The boxes around it grow, and never shrink."""
-    lanes, leaves = boxes.lows.shape[2], leaf_count(boxes)
-    leaf, lane = divmod(point, lanes)
+    leaves, (leaf, lane) = leaf_count(boxes), locate_lane(boxes.lows, point)
     boxes.extras[leaf, lane] = extra
     for column in range(boxes.lows.shape[1]):
         boxes.lows[leaf, column, lane] = anchors[point, column] - boxes.origin[column] + offsets[point, column]
     place = boxes.parents[leaf]
     while place >= 0:
-        node, at = divmod(place, lanes)
+        node, at = locate_lane(boxes.lows, place)
         boxes.extras[node, at] = max(boxes.extras[node, at], boxes.extras[leaf, lane])
         for column in range(boxes.lows.shape[1]):
             value = boxes.lows[leaf, column, lane]

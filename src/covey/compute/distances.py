@@ -30,7 +30,7 @@ def pairwise(rows: Any, targets: np.ndarray, metric: Metric, dtype: type = np.fl
     require_memory(count * len(targets) * np.dtype(dtype).itemsize, f"A {count:,} x {len(targets):,} matrix")
     if is_sparse(rows):
         sparse.fill_squares(rows, targets, squares := np.empty((count, len(targets))))
-        return _finished(squares, metric).astype(dtype, copy=False)
+        return finished(squares, metric).astype(dtype, copy=False)
     distances: np.ndarray = np.empty((count, len(targets)), dtype)
 
     def fill(start: int, stop: int) -> None:
@@ -47,7 +47,7 @@ def nearest(rows: Any, targets: np.ndarray, metric: Metric, picks: np.ndarray | 
     targets = _as_targets(targets)
     if is_sparse(rows):
         sparse.find_two_nearest(rows, targets, picks, found)
-        return Nearest(found.target, _finished(found.distance, metric), _finished(found.runner_up, metric))
+        return Nearest(found.target, finished(found.distance, metric), finished(found.runner_up, metric))
 
     def search(start: int, stop: int) -> None:
         _find_nearest(start, stop, rows, picks, targets, metric, _new_panel(rows), found)
@@ -70,7 +70,8 @@ def squared_errors(rows: Any, centres: np.ndarray, labels: np.ndarray) -> np.nda
     return errors
 
 
-def _finished(squares: np.ndarray, metric: Metric) -> np.ndarray:
+def finished(squares: np.ndarray, metric: Metric) -> np.ndarray:
+    """As `finish`, for an array and in place."""
     return np.sqrt(squares, out=squares) if metric.root else np.multiply(squares, metric.factor, out=squares)
 
 

@@ -4,67 +4,80 @@ from functools import partial
 
 import numpy as np
 
+from covey.compute.checks import read_only
 from covey.compute.jit import inline, kernel
 from covey.compute.threads import run_blocks
 
-_SAMPLE = 32  # rows that choose a cell's column
+_PAIRS = 8, 64  # the fewest and most pairs of rows that choose a cell's column
+_CACHE, _CACHE_LINE = 2**20, 64  # bytes
+_STAGE = 2  # levels between moves of the rows
+_MAGNITUDE = 2**63 - 1  # the bits of a float64 other than its sign
 
 
 def spatial_order(rows: np.ndarray, leaf: int) -> np.ndarray:
     """Row numbers, such that each aligned run of `leaf`, or of `leaf` times a power of two, is a cell."""
-    order, keys = np.arange(len(rows)), np.empty(len(rows))
+    levels = ((len(rows) - 1) // leaf).bit_length()
+    order = None
+    while levels > _STAGE and rows[0].nbytes <= _CACHE_LINE and rows[0].nbytes * (leaf << levels) > _CACHE:
+        # Narrow rows are moved into their cells now and then, so that later levels find them in the cache.
+        picks = _halve_cells(rows, leaf << levels, _STAGE)
+        rows, order, levels = take_rows(rows, picks), picks if order is None else order[picks], levels - _STAGE
+    picks = _halve_cells(rows, leaf << levels, levels)
+    return picks if order is None else order[picks]
+
+
+def take_rows(rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    """``rows[picks]``, read-only, on every thread."""
+    taken = np.empty((len(picks), rows.shape[1]), rows.dtype)
+
+    def take(start: int, stop: int) -> None:
+        rows.take(picks[start:stop], axis=0, out=taken[start:stop], mode="clip")  # the default mode copies `out`
+
+    run_blocks(take, len(picks), 10 + rows.shape[1])
+    return read_only(taken)
+
+
+def _halve_cells(rows: np.ndarray, span: int, times: int) -> np.ndarray:
+    """The order after each run of `span` rows is halved so many times."""
+    # A key holds a row's number below the leading bits of a coordinate, so NumPy's SIMD partition moves both.
+    keys, numbers = np.arange(len(rows)), (1 << len(rows).bit_length()) - 1
 
     def halve(span: int, start: int, stop: int) -> None:
-        _halve_cells(rows, order[start:stop], keys[start:stop], span)
+        _write_keys(read_only(rows), keys[start:stop], numbers, span, np.empty(rows.shape[1]))
+        rest = stop - (stop - start) % span
+        keys[start:rest].reshape(-1, span).partition(span // 2)
+        if stop - rest > span // 2:
+            keys[rest:stop].partition(span // 2)
 
-    for level in range(((len(rows) - 1) // leaf).bit_length(), 0, -1):
-        run_blocks(partial(halve, leaf << level), len(rows), 8, multiple=leaf << level)
-    return order
+    for level in range(times):
+        run_blocks(partial(halve, span >> level), len(rows), 4, multiple=span >> level)
+    keys &= numbers
+    return keys
 
 
 @kernel
-def _halve_cells(rows: np.ndarray, order: np.ndarray, keys: np.ndarray, span: int) -> None:
-    for start in range(0, len(order) - span // 2, span):
-        stop = min(start + span, len(order))
-        column = _widest_column(rows, order, start, stop)
-        for place in range(np.uint64(start), np.uint64(stop)):
-            keys[place] = rows[np.uint64(order[place]), np.uint64(column)]
-        _select(keys, order, start, stop, start + span // 2)
+def _write_keys(rows: np.ndarray, keys: np.ndarray, numbers: int, span: int, spreads: np.ndarray) -> None:
+    """Make each cell's keys rank as its widest column does."""
+    for start in range(0, len(keys) - span // 2, span):
+        cell = keys[start : start + span]
+        column = np.uint64(_widest_column(rows, cell, numbers, spreads))
+        origin = np.float64(rows[cell[len(cell) // 3] & numbers, column])
+        for place in range(len(cell)):
+            row = cell[place] & numbers
+            pattern = np.float64(rows[np.uint64(row), column] - origin).view(np.int64)
+            cell[place] = (pattern ^ (pattern >> 63 & _MAGNITUDE)) & ~numbers | row
 
 
 @inline
-def _widest_column(rows: np.ndarray, order: np.ndarray, start: int, stop: int) -> int:
+def _widest_column(rows: np.ndarray, cell: np.ndarray, numbers: int, spreads: np.ndarray) -> int:
     """By the differences within a sample, which outliers sway less than they do a range."""
-    widest, most, stride = 0, 0.0, max(1, (stop - start) // _SAMPLE)
-    for column in range(rows.shape[1]):
-        spread, middle = 0.0, (stop - start) // 2
-        for place in range(start, start + middle, stride):
-            spread += abs(rows[order[place], column] - rows[order[place + middle], column])
-        if spread > most:
-            widest, most = column, spread
+    middle, widest = len(cell) // 2, 0
+    for column in range(len(spreads)):
+        spreads[column] = 0
+    for place in range(0, middle, max(1, middle // min(max(middle // 8, _PAIRS[0]), _PAIRS[1]))):
+        one, other = np.uint64(cell[place] & numbers), np.uint64(cell[place + middle] & numbers)
+        for column in range(len(spreads)):
+            spreads[column] += abs(rows[one, column] - rows[other, column])
+    for column in range(len(spreads)):
+        widest = column if spreads[column] > spreads[widest] else widest
     return widest
-
-
-@inline
-def _select(keys: np.ndarray, order: np.ndarray, start: int, stop: int, rank: int) -> None:
-    """Quickselect: no key before `rank` is left above any after it."""
-    while start < rank < stop:
-        quarter = (stop - start) // 4
-        one, two, three = keys[start + quarter], keys[start + 2 * quarter], keys[stop - 1 - quarter]
-        pivot = max(min(one, two), min(max(one, two), three))
-        middle = _partition(keys, order, start, stop, pivot)
-        if middle == start:
-            middle = min(rank, _partition(keys, order, start, stop, np.nextafter(pivot, np.inf)))
-        start, stop = (start, middle) if rank < middle else (middle, stop)
-
-
-@inline
-def _partition(keys: np.ndarray, order: np.ndarray, start: int, stop: int, pivot: float) -> int:
-    """Bring the keys below `pivot` to the front, without a branch to mispredict, and give where they end."""
-    middle = np.uint64(start)
-    for place in range(np.uint64(start), np.uint64(stop)):
-        key, row = keys[place], order[place]
-        keys[place], order[place] = keys[middle], order[middle]
-        keys[middle], order[middle] = key, row
-        middle += np.uint64(key < pivot)
-    return np.int64(middle)

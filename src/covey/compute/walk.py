@@ -7,20 +7,22 @@ metric's tile's. The caller measures each candidate exactly, and may then shorte
     while next_candidate(boxes, walk, metric):
         query, candidate = walk.state[QUERY], walk.state[CANDIDATE]
         set_reach(walk, query, ...)
+
+Each query meets its own leaf first, for a short reach early. The walk then climbs from the first query's leaf to
+the root, and on the way searches each node's other children, depth first and nearest first.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.compute.boxes import Boxes, leaf_count
+from covey.compute.boxes import Boxes, lane_count, leaf_count, locate_lane
 from covey.compute.jit import inline
 from covey.compute.metrics import Metric, metric_row, metric_tile
 from covey.compute.simd import (
     aligned,
     bits,
     full,
-    lane_numbers,
     least,
     load,
     lowest_bit,
@@ -29,38 +31,42 @@ from covey.compute.simd import (
     store,
     where,
 )
-from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS
+from covey.compute.tile import SQUARED_DIFFERENCE, TEXTBOOK_SQUARE, TILE_ROWS
 
-QUERY, CANDIDATE, VISITS, _COUNT, _STARTED, _ASKED = range(6)  # VISITS counts the nodes that any query has met
-_REACH, _SLOPE, _SLACK = range(3)
-_NODE, _WAITING, _HOME = range(3)
+QUERY, CANDIDATE, VISITS = range(3)  # VISITS counts the nodes that any query has met
+_COUNT, _UNSTARTED, _ASKED, _TOP = range(3, 7)  # sets of queries and of lanes are bits; _TOP is the level climbed to
+_REACH, _SLOPE, _SLACK = range(0, 3 * TILE_ROWS, TILE_ROWS)
 _LEVELS = 24
+_NODE, _WAITING, _POINT, _LANES = range(8, 8 + 4 * _LEVELS, _LEVELS)  # two for each level, then two for each query
 _LOOSENING = 2.0**-9  # (a + b)² <= (1 + t) a² + (1 + 1/t) b² keeps square roots out of the test
 
 
 class Walk(NamedTuple):
-    """One thread's scratch space."""
+    """One thread's scratch space. Small tables share an array, and so a register."""
 
     queries: np.ndarray  # [query, column]
     points: np.ndarray  # [query]
-    limits: np.ndarray  # [query, entry]
-    values: np.ndarray  # [level, query, lane]
-    path: np.ndarray  # [level, entry]
+    groups: np.ndarray  # [query]
+    limits: np.ndarray  # [entry + query]
+    values: np.ndarray  # [level, query, lane], flattened
     corner: np.ndarray  # [column, lane]: each box's point nearest a query
+    lane_bits: np.ndarray  # [lane]
     state: np.ndarray
     rounding: float
 
 
 def new_walk(boxes: Boxes) -> Walk:
     (_, columns, lanes), dtype = boxes.lows.shape, boxes.lows.dtype.type
+    state = np.zeros(_LANES + TILE_ROWS, np.int64)
     return Walk(
         np.zeros((TILE_ROWS, columns), dtype),
-        np.zeros(TILE_ROWS, np.int64),
-        np.zeros((TILE_ROWS, 3), dtype),
-        aligned((_LEVELS, TILE_ROWS, lanes), dtype),
-        np.zeros((_LEVELS, 3), np.int64),
+        state[_POINT : _POINT + TILE_ROWS],
+        np.zeros(TILE_ROWS, boxes.groups.dtype),
+        np.zeros(3 * TILE_ROWS, dtype),
+        aligned((_LEVELS * TILE_ROWS * lanes,), dtype),
         aligned((columns, lanes), dtype),
-        np.zeros(6, np.int64),
+        (1 << np.arange(lanes)).astype(boxes.groups.dtype),
+        state,
         float(np.finfo(dtype).eps),
     )
 
@@ -73,116 +79,132 @@ def group_size(boxes: Boxes) -> int:
 @inline
 def start_walk(boxes: Boxes, walk: Walk, points: np.ndarray, first: int, count: int, metric: Metric) -> None:
     """For ``points[first : first + count]``, at most `TILE_ROWS`, each with no limit on its reach."""
-    lanes, squared = boxes.lows.shape[2], metric.term == SQUARED_DIFFERENCE
+    state, squared = walk.state, (metric.term == SQUARED_DIFFERENCE) | (metric.term == TEXTBOOK_SQUARE)
     for query in range(count):
-        walk.points[query], size = points[first + query], 0.0
-        leaf, lane = divmod(walk.points[query], lanes)
+        state[_POINT + query], size = points[first + query], 0.0
+        leaf, lane = locate_lane(boxes.lows, points[first + query])
         for column in range(boxes.lows.shape[1]):
             walk.queries[query, column] = value = boxes.lows[leaf, column, lane]
             size += value * value if squared else abs(value)
         # Rounding moves a point by a share of its size, and squares below the last term may vanish.
         slack = size * (1.5 * walk.rounding) ** 2 / _LOOSENING if squared else 2 * size * walk.rounding
-        walk.limits[query, _SLACK] = slack + (1e-30 if walk.rounding > 1e-10 else 1e-300)
-        set_reach(walk, query, np.inf, 0.0)
-    walk.state[_COUNT], walk.state[_STARTED], walk.state[_ASKED] = count, 0, 0
+        walk.limits[_SLACK + query] = slack + (1e-30 if walk.rounding > 1e-10 else 1e-300)
+        walk.limits[_REACH + query], walk.limits[_SLOPE + query] = np.inf, 0
+        walk.groups[query] = boxes.groups[leaf, lane]
+    state[_COUNT], state[_UNSTARTED], state[_ASKED], state[_TOP] = count, (1 << count) - 1, 0, 0
 
 
 @inline
 def set_reach(walk: Walk, query: int, reach: float, slope: float) -> None:
     """Both are raised for rounding by a share of themselves, so a caller that subtracts must allow for its own."""
     margin = 1 + _LOOSENING + (walk.queries.shape[1] + 8) * walk.rounding
-    walk.limits[query, _REACH] = reach * margin + walk.limits[query, _SLACK]
-    walk.limits[query, _SLOPE] = slope * margin
+    walk.limits[np.uint64(_REACH + query)] = reach * margin + walk.limits[np.uint64(_SLACK + query)]
+    walk.limits[np.uint64(_SLOPE + query)] = slope * margin
 
 
 @inline
-def _within_reach(boxes: Boxes, walk: Walk, query: int, node: int, values: Any) -> Any:
-    return values < load(boxes.extras, (node, 0)) * walk.limits[query, _SLOPE] + walk.limits[query, _REACH]
+def _reaches(limits: np.ndarray, query: int, extras: Any) -> Any:
+    return extras * limits[np.uint64(_SLOPE + query)] + limits[np.uint64(_REACH + query)]
+
+
+@inline
+def _slot(values: np.ndarray, level: int, query: int) -> int:
+    return (level * TILE_ROWS + query) * lane_count(values)
 
 
 @inline
 def next_candidate(boxes: Boxes, walk: Walk, metric: Metric) -> bool:
-    """Put a query and a candidate for it, never itself, in the state. False when there are no more."""
-    while walk.state[_ASKED] or _next_leaf(boxes, walk, metric):
-        query, leaf = lowest_bit(walk.state[_ASKED]), walk.path[0, _NODE]
-        values = load(walk.values, (0, query, 0))
-        near = _within_reach(boxes, walk, query, leaf, values)
-        if not bits(near):
-            walk.state[_ASKED] &= walk.state[_ASKED] - 1
-            continue
-        values = where(near, values, np.inf)
-        lane = lowest_bit(bits(values == least(values)))
-        store(walk.values, (0, query, 0), where(lane_numbers(walk.values.dtype) == lane, np.inf, values))
-        point = leaf * boxes.lows.shape[2] + lane
-        if point != walk.points[query]:
-            walk.state[QUERY], walk.state[CANDIDATE] = query, point
-            return True
-    return False
-
-
-@inline
-def _next_leaf(boxes: Boxes, walk: Walk, metric: Metric) -> bool:
-    """Go on to a leaf that holds a point in some query's reach, if there is one.
-
-    Each query's own leaf comes first, for a short reach early. The rest go depth first, starting near home.
-    """
-    state, path, root = walk.state, walk.path, len(boxes.lows) - 1
-    level, count = 0, state[_COUNT]
+    """Put a query and a candidate for it, never of its own group, in the state. False when there are no more."""
+    state = walk.state
     while True:
-        started = state[_STARTED]
-        if started < count:
-            level, node, asked = 0, walk.points[started] // boxes.lows.shape[2], 1 << started
-            state[_STARTED] += 1
-        elif started == count:
-            level, node, asked = _trace_home(boxes, walk), root, (1 << count) - 1
-            state[_STARTED] += 1
+        while state[_ASKED]:
+            query, leaf = lowest_bit(state[_ASKED]), state[_NODE]
+            values = load(walk.values, _slot(walk.values, 0, query))
+            values = where(load(boxes.groups, (leaf, 0)) == walk.groups[np.uint64(query)], np.inf, values)
+            near = values < _reaches(walk.limits, query, load(boxes.extras, (leaf, 0)))
+            lanes = bits(near)
+            if lanes & (lanes - 1):
+                values = where(near, values, np.inf)
+                lanes = bits(values == least(values))
+                values = where(load(walk.lane_bits, 0) == lanes & -lanes, np.inf, values)
+                store(walk.values, _slot(walk.values, 0, query), values)
+            else:
+                state[_ASKED] &= state[_ASKED] - 1
+            if lanes:
+                state[QUERY], state[CANDIDATE] = query, leaf * lane_count(walk.values) + lowest_bit(lanes)
+                return True
+        first, waiting, lane = _next_home(walk) if state[_UNSTARTED] else _next_leaves(boxes, walk, metric)
+        if not waiting:
+            return False
+        _scan_leaves(boxes, walk, metric, first, waiting, lane)
+
+
+@inline
+def _next_home(walk: Walk) -> tuple[int, int, int]:
+    """As `_next_leaves`, for the leaf of a query that has not started."""
+    state, home = walk.state, locate_lane(walk.values, walk.state[_POINT + lowest_bit(walk.state[_UNSTARTED])])[0]
+    for query in range(state[_COUNT]):
+        state[_LANES + query] = locate_lane(walk.values, state[_POINT + query])[0] == home
+        state[_UNSTARTED] &= ~(state[_LANES + query] << query)
+    return home, 1, 0
+
+
+@inline
+def _next_leaves(boxes: Boxes, walk: Walk, metric: Metric) -> tuple[int, int, int]:
+    """Go on to a node with leaves in reach. Give its first leaf, those leaves' lanes (none at the end), the nearest."""
+    state, level = walk.state, 1
+    while True:
+        if level > state[_TOP]:
+            below = state[_NODE + level - 1] if level > 1 else locate_lane(walk.values, state[_POINT])[0]
+            place = boxes.parents[np.uint64(below)]
+            if place < 0:
+                return 0, 0, 0
+            node, lane = locate_lane(walk.values, place)
+            state[_TOP], asked, waiting = level, -1, ~(1 << lane) if level > 1 else -1
         else:
-            level = max(level, 1)
-            while not path[level, _WAITING]:
-                if path[level, _NODE] == root:
-                    return False
-                level += 1
-            node, asked = _next_child(boxes, walk, level)
-            if not asked:
+            waiting, lane = _choose_child(boxes, walk, level) if state[_WAITING + level] else (0, 0)
+            if not waiting:
+                state[_WAITING + level], level = 0, level + 1
                 continue
-            level -= 1
-        path[level, _NODE] = node
-        if level:
-            path[level, _WAITING] = _measure_boxes(boxes, walk, metric, level, node, asked)
-            continue
-        state[_ASKED] = _measure_points(boxes, walk, metric, node, asked)
-        if state[_ASKED]:
-            return True
+            first = boxes.first_children[np.uint64(state[_NODE + level] - leaf_count(boxes))]
+            if level == 1:
+                return first, waiting, lane
+            state[_WAITING + level] = waiting ^ (1 << lane)
+            level, node, asked, waiting = level - 1, first + lane, _askers(state, lane), -1
+        state[_NODE + level] = node
+        state[_WAITING + level] = waiting & _measure_boxes(boxes, walk, metric, level, node, asked)
 
 
 @inline
-def _trace_home(boxes: Boxes, walk: Walk) -> int:
-    """Note the lanes that lead to the first query, and give the root's level."""
-    level, place = 0, boxes.parents[walk.points[0] // boxes.lows.shape[2]]
-    while place >= 0:
-        level += 1
-        node, walk.path[level, _HOME] = divmod(place, boxes.lows.shape[2])
-        place = boxes.parents[node]
-    return level
+def _choose_child(boxes: Boxes, walk: Walk, level: int) -> tuple[int, int]:
+    """Note the waiting children that each query still reaches. Give them all, and the nearest."""
+    state, reached, closest = walk.state, 0, full(walk.values.dtype, np.inf)
+    extras = load(boxes.extras, (state[_NODE + level], 0))
+    for query in range(state[_COUNT]):
+        values = load(walk.values, _slot(walk.values, level, query))
+        state[_LANES + query] = bits(values < _reaches(walk.limits, query, extras))
+        reached, closest = reached | state[_LANES + query], minimum(values, closest)
+    reached &= state[_WAITING + level]
+    if not reached & (reached - 1):
+        return reached, lowest_bit(reached)
+    closest = where(load(walk.lane_bits, 0) & reached == 0, np.inf, closest)
+    return reached, lowest_bit(bits(closest == least(closest)))
 
 
 @inline
-def _next_child(boxes: Boxes, walk: Walk, level: int) -> tuple[int, int]:
-    """Take a waiting child of the node at this level, and give it with the queries that can still reach it."""
-    node, waiting, lanes = walk.path[level, _NODE], walk.path[level, _WAITING], boxes.lows.shape[2]
-    onward = waiting >> walk.path[level, _HOME] << walk.path[level, _HOME]
-    lane = lowest_bit(onward if onward else waiting)
-    walk.path[level, _WAITING] = waiting ^ (1 << lane)
-    child, extra, asked = boxes.first_children[node - leaf_count(boxes)] + lane, boxes.extras[node, lane], 0
-    for query in range(walk.state[_COUNT]):
-        near = walk.values[level, query, lane] < extra * walk.limits[query, _SLOPE] + walk.limits[query, _REACH]
-        asked |= (near & (np.uint64(walk.points[query] - child * lanes) >= lanes or level > 1)) << query
-    return child, asked
+def _askers(state: np.ndarray, lane: int) -> int:
+    """The queries that reach a child, as last noted."""
+    if state[_COUNT] == 1:
+        return 1
+    asked = 0
+    for query in range(TILE_ROWS):
+        asked |= (state[_LANES + query] >> lane & 1) << query
+    return asked & ((1 << state[_COUNT]) - 1)
 
 
 @inline
 def _measure_boxes(boxes: Boxes, walk: Walk, metric: Metric, level: int, node: int, asked: int) -> int:
-    """Give the children that any query reaches, as bits."""
+    """Give the children that any query reaches."""
     reached = 0
     for query in range(walk.state[_COUNT]):
         values = full(walk.values.dtype, np.inf)
@@ -192,30 +214,35 @@ def _measure_boxes(boxes: Boxes, walk: Walk, metric: Metric, level: int, node: i
                 nearest = maximum(load(boxes.lows, (node, column, 0)), minimum(highs, walk.queries[query, column]))
                 store(walk.corner, (column, 0), nearest)
             values = metric_row(walk.corner, walk.queries, query, metric)[0]
-            reached |= bits(_within_reach(boxes, walk, query, node, values))
+            parent, lane = locate_lane(
+                walk.values, boxes.parents[locate_lane(walk.values, walk.state[_POINT + query])[0]]
+            )
+            home = load(walk.lane_bits, 0) == (parent == node) << lane
+            values = where(home | (load(boxes.groups, (node, 0)) == walk.groups[query]), np.inf, values)
+            reached |= bits(values < _reaches(walk.limits, query, load(boxes.extras, (node, 0))))
             walk.state[VISITS] += 2
-        store(walk.values, (level, query, 0), values)
+        store(walk.values, _slot(walk.values, level, query), values)
     return reached
 
 
 @inline
-def _measure_points(boxes: Boxes, walk: Walk, metric: Metric, leaf: int, asked: int) -> int:
-    """Give the queries that reach any of the leaf's points, as bits."""
-    reached, others = 0, asked & (asked - 1)
-    if others & (others - 1):  # three or more share a tile
-        tile = metric_tile(boxes.lows[leaf], walk.queries, 0, metric)
-        for query in range(TILE_ROWS):
-            reached |= _keep(boxes, walk, query, leaf, tile[query])
-        walk.state[VISITS] += TILE_ROWS // 2
-        return reached & asked
-    while asked:
-        query, asked = lowest_bit(asked), asked & (asked - 1)
-        reached |= _keep(boxes, walk, query, leaf, metric_row(boxes.lows[leaf], walk.queries, query, metric)[0])
-        walk.state[VISITS] += 1
-    return reached
-
-
-@inline
-def _keep(boxes: Boxes, walk: Walk, query: int, leaf: int, values: Any) -> int:
-    store(walk.values, (0, query, 0), values)
-    return (bits(_within_reach(boxes, walk, query, leaf, values)) != 0) << query
+def _scan_leaves(boxes: Boxes, walk: Walk, metric: Metric, first: int, waiting: int, lane: int) -> None:
+    """Measure waiting leaves, from `lane` on, until one has a point in some query's reach."""
+    reached = visits = leaf = 0
+    while waiting and not reached:
+        leaf, asked, waiting = first + lane, _askers(walk.state, lane), waiting ^ (1 << lane)
+        panel, extras, others = boxes.lows[np.uint64(leaf)], load(boxes.extras, (leaf, 0)), asked & (asked - 1)
+        if others & (others - 1):  # three or more share a tile
+            tile = metric_tile(panel, walk.queries, 0, metric)
+            for query in range(TILE_ROWS):
+                store(walk.values, _slot(walk.values, 0, query), tile[query])
+                reached |= (bits(tile[query] < _reaches(walk.limits, query, extras)) != 0) << query
+            reached, asked, visits = reached & asked, 0, visits + TILE_ROWS // 2
+        while asked:
+            query, asked, visits = lowest_bit(asked), asked & (asked - 1), visits + 1
+            values = metric_row(panel, walk.queries, query, metric)[0]
+            store(walk.values, _slot(walk.values, 0, query), values)
+            reached |= (bits(values < _reaches(walk.limits, query, extras)) != 0) << query
+        lane = lowest_bit(waiting)
+    walk.state[_NODE], walk.state[_ASKED], walk.state[_WAITING + 1] = leaf, reached, waiting
+    walk.state[VISITS] += visits

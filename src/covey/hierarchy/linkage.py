@@ -16,14 +16,15 @@ from covey.compute.checks import (
     rescaled,
     safe_exponent,
 )
+from covey.compute.duplicates import first_copies
 from covey.compute.metrics import ALIASES, METRICS, Metric, check_distance_matrix, prepare, refuse_distances_as_rows
 from covey.compute.threads import using_threads
 from covey.compute.tile import SQUARED_DIFFERENCE
 from covey.hierarchy.clusters import needs_rows
-from covey.hierarchy.duplicates import first_copies
 from covey.hierarchy.matrix import merge_matrix
 from covey.hierarchy.merges import Merges, joined, linkage_matrix
 from covey.hierarchy.methods import GREATEST, LEAST, MEAN, METHODS, Method
+from covey.hierarchy.single import spanning_tree
 from covey.hierarchy.squares import Groups, square_of_distances, square_of_groups
 from covey.hierarchy.stages import matrix_cost, merge_rows
 
@@ -147,15 +148,17 @@ def _without_duplicates(rows: np.ndarray, masses: np.ndarray, method: Method, me
     distinct, copies = (np.flatnonzero(compare(firsts, np.arange(len(rows)))) for compare in (np.equal, np.less))
     if len(copies):
         rows, masses = read_only(rows[distinct]), np.bincount(firsts, masses)[distinct]
-    route = _in_matrix if _matrix_is_quicker(*rows.shape, method, metric) else merge_rows
-    merges = route(rows, masses, method, metric)
+    if _matrix_is_quicker(*rows.shape, method, metric):
+        merges = _in_matrix(rows, masses, method, metric)
+    else:
+        merges = spanning_tree(rows, metric) if method.combine == LEAST else merge_rows(rows, masses, method, metric)
     return joined(Merges(firsts[copies], copies, np.zeros(len(copies))), merges.of_rows(distinct))
 
 
 def _matrix_is_quicker(count: int, columns: int, method: Method, metric: Metric) -> bool:
     """In many columns boxes prune little, and searches measure each pair several times over."""
-    passes = 1 if method.reducible and method.combine != LEAST and not needs_rows(method, metric) else 4
-    return method.combine == LEAST or count <= _SMALL or matrix_cost(count) < passes * count**2 * columns / 32
+    passes = 1 if method.reducible and not needs_rows(method, metric) else 4
+    return count <= _SMALL or (method.combine != LEAST and matrix_cost(count) < passes * count**2 * columns / 32)
 
 
 def _in_matrix(rows: np.ndarray, masses: np.ndarray, method: Method, metric: Metric) -> Merges:

@@ -1,4 +1,4 @@
-"""Equal rows merge at height 0 under every method, and then act as one heavier row."""
+"""Equal rows, which searches set aside because no box can tell them apart."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from covey.compute.jit import kernel
 
 
 def first_copies(rows: np.ndarray) -> np.ndarray:
-    """For each float64 row, the number of the first row that equals it."""
+    """For each row, the number of the first row that equals it."""
     firsts, table = np.empty(len(rows), np.int64), np.full(2 << len(rows).bit_length(), -1)
     _look_up(rows, table, firsts)
     return firsts
