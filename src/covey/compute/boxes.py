@@ -77,7 +77,7 @@ def _single_serves(points: np.ndarray, origin: np.ndarray, extras: np.ndarray) -
     gaps = np.abs(points[picks + 1] - points[picks]).max(axis=1)
     blurred = gaps < np.maximum(_SINGLE_DETAIL * np.abs(points[picks] - origin).max(axis=1), 1 / _SINGLE_RANGE)
     largest = max(points.max() - points.min(), np.abs(extras).max())
-    return largest < _SINGLE_RANGE and np.count_nonzero(blurred & (gaps > 0)) <= len(picks) // 8
+    return bool(largest < _SINGLE_RANGE and np.count_nonzero(blurred & (gaps > 0)) <= len(picks) // 8)
 
 
 @kernel

@@ -125,10 +125,10 @@ def _search(
                 lists.points[point, place], lists.values[point, place] = -1, reach
             set_reach(walk, query, reach, 0.0)
         while next_candidate(boxes, walk, metric):
-            query, candidate = np.uint64(walk.state[QUERY]), np.uint64(walk.state[CANDIDATE])
+            query, candidate = walk.state[QUERY], np.uint64(walk.state[CANDIDATE])
             point = np.uint64(walk.points[query])
             _insert(lists, rows, point, candidate, _exact_value(points, point, candidate, metric))
-            set_reach(walk, walk.state[QUERY], lists.values[point, np.uint64(last)], 0.0)
+            set_reach(walk, query, lists.values[point, np.uint64(last)], 0.0)
         for query in range(count):
             group, value = walk.groups[query], lists.values[walk.points[query], 0]
             if value < shortest[group]:
