@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from covey.compute.progress import on_progress as on_progress
+    from covey.hierarchy.agglomerative import AgglomerativeClustering as AgglomerativeClustering
+    from covey.hierarchy.bisecting import BisectingKMeans as BisectingKMeans
+    from covey.hierarchy.diana import Diana as Diana
     from covey.hierarchy.linkage import linkage as linkage
     from covey.hierarchy.tree import Tree as Tree
     from covey.kmeans.estimator import KMeans as KMeans
@@ -15,6 +18,9 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that `import covey` costs neither Numba nor scikit-learn.
 _HOMES = {
+    "AgglomerativeClustering": "hierarchy.agglomerative",
+    "BisectingKMeans": "hierarchy.bisecting",
+    "Diana": "hierarchy.diana",
     "KMeans": "kmeans.estimator",
     "KMedoids": "medoids.estimator",
     "MiniBatchKMeans": "kmeans.minibatch",

@@ -1,0 +1,109 @@
+"""`AgglomerativeClustering` stands in for scikit-learn's, and predicts as `Diana` does."""
+
+import pickle
+
+import numpy as np
+import pytest
+import sklearn.cluster
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.cluster.hierarchy import linkage
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_circles
+from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import kneighbors_graph
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from strategies import blobs
+
+from covey import AgglomerativeClustering, Diana
+
+ROWS = blobs(120, 3, 4)
+
+
+@parametrize_with_checks([AgglomerativeClustering(), Diana()])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_takes_every_argument_with_the_same_default():
+    theirs = sklearn.cluster.AgglomerativeClustering(metric=None).get_params()
+    assert theirs.items() <= AgglomerativeClustering().get_params().items()
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"n_clusters": 5},
+        {"n_clusters": None, "distance_threshold": 6},
+        {"n_clusters": None, "distance_threshold": 0},
+        {"n_clusters": 4, "linkage": "average", "metric": "l1"},
+        {"n_clusters": 4, "linkage": "complete", "metric": "canberra"},
+        {"n_clusters": 4, "linkage": "average", "metric": lambda one, other: abs(one - other).max()},
+        {"n_clusters": 9, "connectivity": kneighbors_graph(ROWS, 6)},
+        {
+            "n_clusters": None,
+            "distance_threshold": 3,
+            "linkage": "average",
+            "connectivity": lambda X: kneighbors_graph(X, 6),
+        },
+    ],
+)
+def test_equals_scikit_learn(arguments):
+    ours = AgglomerativeClustering(**arguments).fit(ROWS)
+    theirs = sklearn.cluster.AgglomerativeClustering(**arguments, compute_distances=True).fit(ROWS)
+    assert adjusted_rand_score(ours.labels_, theirs.labels_) == 1
+    assert_array_equal(np.sort(ours.children_), np.sort(theirs.children_))
+    assert_allclose(ours.distances_, theirs.distances_)
+    for name in "n_clusters_", "n_leaves_", "n_connected_components_":
+        assert getattr(ours, name) == getattr(theirs, name)
+
+
+@pytest.mark.parametrize("method", ["weighted", "centroid", "median"])
+def test_further_linkages(method):
+    assert_allclose(AgglomerativeClustering(linkage=method).fit(ROWS).tree_.linkage, linkage(ROWS, method))
+
+
+def test_a_merge_at_the_threshold_is_not_made():
+    model = AgglomerativeClustering(None, linkage="single", distance_threshold=2)
+    assert model.fit_predict([[0], [2], [3], [10]]).tolist() == [0, 1, 1, 2]
+
+
+def test_predicts_rings():
+    (rows, _), (new, rings) = (
+        make_circles(600, shuffle=False, noise=0.02, factor=0.5, random_state=seed) for seed in (0, 1)
+    )
+    model = AgglomerativeClustering(linkage="single").fit(rows)
+    rows[:] = 0  # the caller's to reuse
+    assert_array_equal(model.predict(new), rings)
+    assert model.prototypes_.agreement == 1
+
+
+@pytest.mark.parametrize("model", [AgglomerativeClustering(3), Diana(3)])
+def test_a_pickle_holds_no_row(model):
+    saved = pickle.dumps(model.fit(ROWS))
+    assert not any(row.tobytes() in saved for row in ROWS)
+    assert_array_equal(pickle.loads(saved).predict(ROWS), model.predict(ROWS))
+
+
+@pytest.mark.parametrize("model", [AgglomerativeClustering(linkage="single"), Diana()])
+def test_square_distances(model):
+    distances = cdist([[0], [2], [7]], [[0], [2], [7]])
+    with pytest.raises(ValueError, match="looks like a matrix of distances"):
+        model.fit(distances)
+    assert model.set_params(metric="precomputed").fit_predict(distances).tolist() == [0, 0, 1]
+    with pytest.raises(ValueError, match="precomputed"):
+        model.predict(distances)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "fault"),
+    [
+        ({"distance_threshold": 1}, "Exactly one"),
+        ({"n_clusters": 121}, "n_clusters=121"),
+        ({"metric": "cosine"}, "needs Euclidean"),
+        ({"linkage": "average", "metric": "nearness"}, "nearness"),
+        ({"linkage": "median", "connectivity": np.ones((120, 120))}, "With connectivity"),
+    ],
+)
+def test_refusals(arguments, fault):
+    with pytest.raises(ValueError, match=fault):
+        AgglomerativeClustering(**arguments).fit(ROWS)
