@@ -36,8 +36,8 @@ def test_takes_every_argument_with_the_same_default():
         {"n_clusters": None, "distance_threshold": 6},
         {"n_clusters": None, "distance_threshold": 0},
         {"n_clusters": 4, "linkage": "average", "metric": "l1"},
-        {"n_clusters": 4, "linkage": "complete", "metric": "canberra"},
-        {"n_clusters": 4, "linkage": "average", "metric": lambda one, other: abs(one - other).max()},
+        {"n_clusters": 4, "linkage": "complete", "metric": "seuclidean"},
+        {"n_clusters": 4, "linkage": "average", "metric": lambda X: cdist(X, X, "chebyshev")},
         {"n_clusters": 9, "connectivity": kneighbors_graph(ROWS, 6)},
         {
             "n_clusters": None,
@@ -60,6 +60,11 @@ def test_equals_scikit_learn(arguments):
 @pytest.mark.parametrize("method", ["weighted", "centroid", "median"])
 def test_further_linkages(method):
     assert_allclose(AgglomerativeClustering(linkage=method).fit(ROWS).tree_.linkage, linkage(ROWS, method))
+
+
+def test_a_function_of_two_rows():
+    model = AgglomerativeClustering(linkage="average", metric=lambda one, other: abs(one - other).max()).fit(ROWS[:30])
+    assert_allclose(model.tree_.linkage, linkage(ROWS[:30], "average", "chebyshev"))
 
 
 def test_a_merge_at_the_threshold_is_not_made():

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.compute.checks import check_choice, largest_magnitude, read_only
+from covey.compute.checks import check_choice, largest_magnitude, read_only, rescaled, safe_exponent
 from covey.compute.jit import inline
 from covey.compute.rows import is_sparse
 from covey.compute.simd import DOUBLE_LANES, full, load_doubles, sqrt, total
@@ -54,6 +54,19 @@ def prepare(rows: np.ndarray, name: str) -> np.ndarray:
         rows = _shrunk(rows)
         return unit_rows(rows - rows.mean(axis=1, keepdims=True))
     return unit_rows(rows) if name == "cosine" else rows
+
+
+def in_safe_units(values: np.ndarray, name: str) -> tuple[np.ndarray, int]:
+    """Float64 rows, or a precomputed matrix, checked and prepared. Distances come out divided by ``2**exponent``."""
+    exponent = safe_exponent(largest_magnitude(values))
+    values = prepare(values, name)
+    if name in ("cosine", "correlation"):
+        return values, 0
+    if name == "precomputed":
+        check_distance_matrix(values)
+        return rescaled(values, exponent), exponent
+    rows = read_only(rescaled(values, exponent).astype(np.float64, copy=False))
+    return rows, 2 * exponent if name == "sqeuclidean" else exponent
 
 
 def unit_rows(rows: Any) -> Any:

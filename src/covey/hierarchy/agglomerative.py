@@ -26,8 +26,8 @@ class AgglomerativeClustering(TreeModel):
         None if, and only if, `distance_threshold` is given.
     metric : str, callable or None, default=None
         "euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine" and "correlation" need no matrix. Any other
-        name that scikit-learn knows, or a function of two rows, does; "precomputed" takes a square one. None is
-        "euclidean", but refuses what looks like a matrix of distances.
+        name that scikit-learn knows does, as does a function of two rows, or of all rows that gives their square
+        matrix. "precomputed" takes that matrix as `X`. None is "euclidean", but refuses what looks like one.
     linkage : {"ward", "single", "complete", "average", "weighted", "centroid", "median"}, default="ward"
         "ward", "centroid" and "median" are Euclidean only.
     distance_threshold : float or None, default=None

@@ -1,5 +1,6 @@
 """What the estimators that build a tree over all their rows share: metrics, cutting and `predict`."""
 
+import inspect
 from functools import partial
 from typing import Any
 
@@ -59,7 +60,11 @@ class TreeModel(ClusterMixin, BaseEstimator):
         if self.metric is None or self.metric in METRIC_NAMES:
             return rows
         require_memory(8 * len(rows) ** 2, f"The matrix of metric={self.metric!r} for {len(rows):,} rows")
-        return as_rows(pairwise_distances(rows.astype(np.float64), metric=self.metric))
+        measure = self.metric if _takes_all_rows(self.metric) else partial(pairwise_distances, metric=self.metric)
+        matrix = as_rows(measure(rows.astype(np.float64)))
+        if len(matrix) != len(rows):
+            raise ValueError(f"metric gave a matrix of shape {matrix.shape} for {len(rows):,} rows")
+        return matrix
 
     def _keep(self, rows: np.ndarray, tree: Tree, labels: np.ndarray) -> None:
         self.tree_, self.labels_, name = tree, labels, self._metric_name()
@@ -68,6 +73,15 @@ class TreeModel(ClusterMixin, BaseEstimator):
             if name == "precomputed"
             else partial(find_prototypes, read_only(rows.copy()), labels.copy(), None, name)
         )
+
+
+def _takes_all_rows(metric: Any) -> bool:
+    """scikit-learn's trees call a metric with all the rows at once, and everything else calls it with two."""
+    try:
+        inspect.signature(metric).bind(None)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 class _Deferred:

@@ -1,15 +1,16 @@
 """The correlation between distances and the heights at which a tree joins the same pairs, in linear memory."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from covey.compute.checks import as_rows, largest_magnitude, read_only, rescaled, safe_exponent
+from covey.compute.checks import as_rows, rescaled, safe_exponent
 from covey.compute.distances import pairwise
 from covey.compute.jit import kernel
-from covey.compute.metrics import METRICS, metric_name, prepare, refuse_distances_as_rows
-from covey.compute.rows import dense_rows
+from covey.compute.metrics import METRICS, in_safe_units, metric_name, prepare, refuse_distances_as_rows
+from covey.compute.rows import take_rows
 from covey.compute.threads import run_blocks, using_threads
 from covey.hierarchy.nodes import Nodes
 
@@ -43,26 +44,25 @@ def cophenetic_correlation(nodes: Nodes, y: Any, metric: str | None) -> float:
 
 def _strips(y: np.ndarray, metric: str | None, order: np.ndarray) -> Strips:
     """Distances in any units whose squares are safe."""
-    count, name = len(order), "precomputed" if y.ndim == 1 else metric_name(metric or "euclidean")
-    shape = (count * (count - 1) // 2,) if y.ndim == 1 else (count, count) if name == "precomputed" else (count,)
-    if y.shape[: len(shape)] != shape:
+    count = len(order)
+    if y.shape[:1] != (count * (count - 1) // 2 if y.ndim == 1 else count,):
         raise ValueError(f"y has shape {y.shape}, which does not fit a tree of {count:,} leaves")
-    values = as_rows(y[:, None] if y.ndim == 1 else y)
-    exponent = safe_exponent(largest_magnitude(values, "y"))
-    if metric is None and y.ndim == 2:
-        refuse_distances_as_rows(values)
-    values = prepare(values if name in ("cosine", "correlation") else rescaled(values, exponent), name)
-
-    def from_condensed(start: int, stop: int) -> np.ndarray:
-        low, high = (side.outer(order[start:stop], order[start:]) for side in (np.minimum, np.maximum))
-        return values[low * (2 * count - low - 3) // 2 + high - 1, 0]
-
     if y.ndim == 1:
-        return from_condensed
+        column = prepare(as_rows(y[:, None]), "precomputed")
+        return partial(_from_condensed, rescaled(column[:, 0], safe_exponent(column.max())), order)
+    values, name = as_rows(y), metric_name(metric or "euclidean")
+    if metric is None:
+        refuse_distances_as_rows(values)
+    values = in_safe_units(values, name)[0]
     if name == "precomputed":
         return lambda start, stop: values[np.ix_(order[start:stop], order[start:])]
-    rows = read_only(dense_rows(values, order))
+    rows = take_rows(values, order)
     return lambda start, stop: pairwise(rows[start:stop], rows[start:], METRICS[name])
+
+
+def _from_condensed(distances: np.ndarray, order: np.ndarray, start: int, stop: int) -> np.ndarray:
+    low, high = (side.outer(order[start:stop], order[start:]) for side in (np.minimum, np.maximum))
+    return distances[low * (2 * len(order) - low - 3) // 2 + high - 1]
 
 
 @kernel

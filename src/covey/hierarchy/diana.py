@@ -4,9 +4,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey.compute.checks import largest_magnitude, read_only, refuse_overflow, rescaled, safe_exponent
+from covey.compute.checks import refuse_overflow, rescaled
 from covey.compute.estimators import check_cluster_count
-from covey.compute.metrics import METRICS, check_distance_matrix, prepare
+from covey.compute.metrics import METRICS, in_safe_units
 from covey.compute.threads import using_threads
 from covey.hierarchy.base import TreeModel
 from covey.hierarchy.divisive import divide
@@ -61,13 +61,8 @@ class Diana(TreeModel):
 
 
 def _tree_of(values: np.ndarray, name: str) -> Tree:
-    values = prepare(values, name)
-    if name == "precomputed":
-        check_distance_matrix(values)
-    else:
-        values = read_only(values.astype(np.float64, copy=False))  # one compiled kernel serves all rows
-    exponent = safe_exponent(largest_magnitude(values))
-    left, right, heights = divide(rescaled(values, exponent), METRICS.get(name, GIVEN))
-    heights = rescaled(heights, -exponent * (2 if name == "sqeuclidean" else 1))
+    values, exponent = in_safe_units(values, name)
+    left, right, heights = divide(values, METRICS.get(name, GIVEN))
+    heights = rescaled(heights, -exponent)
     refuse_overflow(heights, "a distance")
     return Tree(linkage_matrix(left, right, heights))

@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -115,7 +115,8 @@ class Tree:
     def cophenetic_correlation(self, y: Any, metric: str | None = None) -> float:
         """Pearson's correlation, over all pairs of leaves, of their distance with the height at which they join.
 
-        `y` and `metric` are as for `covey.linkage`. Rows need no matrix. The result is NaN if either side is constant.
+        `y` is rows, a condensed matrix, or a square one if `metric` is "precomputed". Rows take any metric that
+        `covey.linkage` measures without a matrix. The result is NaN if either side is constant.
         """
         return cophenetic_correlation(self._nodes, y, metric)
 
