@@ -65,7 +65,7 @@ def _shorten_reach(forest: Forest, walk: Walk, query: int, cluster: int, best: f
 def _work_done(searcher: Searcher) -> float:
     """In rough nanoseconds, counted and never timed."""
     columns = len(searcher.scratch.panel)
-    return searcher.walk.state[VISITS] * (10 + columns / 2) + searcher.scratch.tiles[0] * (20 + 2.5 * columns)
+    return searcher.walk.state[VISITS] * (10 + columns / 2) + searcher.scratch.tiles[0] * (60 + 4 * columns)
 
 
 @inline
