@@ -8,6 +8,7 @@ from strategies import blobs, matrices
 
 import covey
 from covey.compute.metrics import METRICS
+from covey.hierarchy.merges import rising_order
 from covey.hierarchy.single import spanning_tree
 
 RANDOM = np.random.default_rng(0)
@@ -56,3 +57,9 @@ def test_threads_change_nothing():
 
 def test_more_pairs_than_32_bits_count():
     assert covey.linkage(np.arange(70_000)[:, None], "single")[:, 2].tolist() == [1] * 69_999
+
+
+@given(matrices(3), st.sampled_from([1, 2.0**-50]))
+def test_rising_order_is_a_stable_sort(rows, scale):
+    heights = 1 + scale * np.abs(rows.ravel())
+    np.testing.assert_array_equal(rising_order(heights), heights.argsort(kind="stable"))

@@ -1,6 +1,7 @@
 """The order of a k-d tree, in which rows that lie together are listed together."""
 
 from functools import partial
+from itertools import groupby, product
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from covey.compute.jit import inline, kernel
 from covey.compute.threads import run_blocks
 
 _PAIRS = 8, 64  # the fewest and most pairs of rows that choose a cell's column
-_CACHE, _CACHE_LINE = 2**20, 64  # bytes
+_CACHED_ROWS = 2**14
+_NARROW = 64  # bytes in a row
 _STAGE = 2  # levels between moves of the rows
 _MAGNITUDE = 2**63 - 1  # the bits of a float64 other than its sign
 
@@ -18,7 +20,7 @@ def spatial_order(rows: np.ndarray, leaf: int) -> np.ndarray:
     """Row numbers, such that each aligned run of `leaf`, or of `leaf` times a power of two, is a cell."""
     levels = ((len(rows) - 1) // leaf).bit_length()
     order = None
-    while levels > _STAGE and rows[0].nbytes <= _CACHE_LINE and rows[0].nbytes * (leaf << levels) > _CACHE:
+    while rows[0].nbytes <= _NARROW and leaf << levels > 4 * _CACHED_ROWS:
         # Narrow rows are moved into their cells now and then, so that later levels find them in the cache.
         picks = _halve_cells(rows, leaf << levels, _STAGE)
         rows, order, levels = take_rows(rows, picks), picks if order is None else order[picks], levels - _STAGE
@@ -37,20 +39,24 @@ def take_rows(rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
     return read_only(taken)
 
 
-def _halve_cells(rows: np.ndarray, span: int, times: int) -> np.ndarray:
-    """The order after each run of `span` rows is halved so many times."""
+def _halve_cells(rows: np.ndarray, largest: int, times: int) -> np.ndarray:
+    """The order after each run of `largest` rows is halved so many times."""
     # A key holds a row's number below the leading bits of a coordinate, so NumPy's SIMD partition moves both.
-    keys, numbers = np.arange(len(rows)), (1 << len(rows).bit_length()) - 1
+    rows, keys, numbers = read_only(rows), np.arange(len(rows)), (1 << len(rows).bit_length()) - 1
 
-    def halve(span: int, start: int, stop: int) -> None:
-        _write_keys(read_only(rows), keys[start:stop], numbers, span, np.empty(rows.shape[1]))
-        rest = stop - (stop - start) % span
-        keys[start:rest].reshape(-1, span).partition(span // 2)
-        if stop - rest > span // 2:
-            keys[rest:stop].partition(span // 2)
+    def halve(spans: list[int], start: int, stop: int) -> None:
+        for first, span in product(range(start, stop, spans[0]), spans):
+            cells = keys[first : first + spans[0]]
+            _write_keys(rows, cells, numbers, span, np.empty(rows.shape[1]))
+            whole, rest = cells[: len(cells) // span * span], cells[len(cells) // span * span :]
+            whole.reshape(-1, span).partition(span // 2)
+            if len(rest) > span // 2:
+                rest.partition(span // 2)
 
-    for level in range(times):
-        run_blocks(partial(halve, span >> level), len(rows), 4, multiple=span >> level)
+    # Large cells go level by level, for the threads' sake. A small one is finished while it is in the cache.
+    for _, level in groupby((largest >> level for level in range(times)), lambda span: max(span, _CACHED_ROWS)):
+        spans = list(level)
+        run_blocks(partial(halve, spans), len(rows), 4 * len(spans), multiple=spans[0])
     keys &= numbers
     return keys
 

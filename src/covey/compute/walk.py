@@ -37,7 +37,8 @@ QUERY, CANDIDATE, VISITS = range(3)  # VISITS counts the nodes that any query ha
 _COUNT, _UNSTARTED, _ASKED, _TOP = range(3, 7)  # sets of queries and of lanes are bits; _TOP is the level climbed to
 _REACH, _SLOPE, _SLACK = range(0, 3 * TILE_ROWS, TILE_ROWS)
 _LEVELS = 24
-_NODE, _WAITING, _POINT, _LANES = range(8, 8 + 4 * _LEVELS, _LEVELS)  # two for each level, then two for each query
+_NODE, _WAITING = _TOP + 1, _TOP + 1 + _LEVELS  # for each level
+_HOME, _LANES = _WAITING + _LEVELS, _WAITING + _LEVELS + TILE_ROWS  # for each query: its leaf, the children it reaches
 _LOOSENING = 2.0**-9  # (a + b)² <= (1 + t) a² + (1 + 1/t) b² keeps square roots out of the test
 
 
@@ -57,16 +58,15 @@ class Walk(NamedTuple):
 
 def new_walk(boxes: Boxes) -> Walk:
     (_, columns, lanes), dtype = boxes.lows.shape, boxes.lows.dtype.type
-    state = np.zeros(_LANES + TILE_ROWS, np.int64)
     return Walk(
         np.zeros((TILE_ROWS, columns), dtype),
-        state[_POINT : _POINT + TILE_ROWS],
+        np.zeros(TILE_ROWS, np.int64),
         np.zeros(TILE_ROWS, boxes.groups.dtype),
         np.zeros(3 * TILE_ROWS, dtype),
         aligned((_LEVELS * TILE_ROWS * lanes,), dtype),
         aligned((columns, lanes), dtype),
         (1 << np.arange(lanes)).astype(boxes.groups.dtype),
-        state,
+        np.zeros(_LANES + TILE_ROWS, np.int64),
         float(np.finfo(dtype).eps),
     )
 
@@ -81,8 +81,8 @@ def start_walk(boxes: Boxes, walk: Walk, points: np.ndarray, first: int, count: 
     """For ``points[first : first + count]``, at most `TILE_ROWS`, each with no limit on its reach."""
     state, squared = walk.state, (metric.term == SQUARED_DIFFERENCE) | (metric.term == TEXTBOOK_SQUARE)
     for query in range(count):
-        state[_POINT + query], size = points[first + query], 0.0
         leaf, lane = locate_lane(boxes.lows, points[first + query])
+        walk.points[query], state[_HOME + query], size = points[first + query], leaf, 0.0
         for column in range(boxes.lows.shape[1]):
             walk.queries[query, column] = value = boxes.lows[leaf, column, lane]
             size += value * value if squared else abs(value)
@@ -142,9 +142,9 @@ def next_candidate(boxes: Boxes, walk: Walk, metric: Metric) -> bool:
 @inline
 def _next_home(walk: Walk) -> tuple[int, int, int]:
     """As `_next_leaves`, for the leaf of a query that has not started."""
-    state, home = walk.state, locate_lane(walk.values, walk.state[_POINT + lowest_bit(walk.state[_UNSTARTED])])[0]
+    state, home = walk.state, walk.state[_HOME + lowest_bit(walk.state[_UNSTARTED])]
     for query in range(state[_COUNT]):
-        state[_LANES + query] = locate_lane(walk.values, state[_POINT + query])[0] == home
+        state[_LANES + query] = state[_HOME + query] == home
         state[_UNSTARTED] &= ~(state[_LANES + query] << query)
     return home, 1, 0
 
@@ -155,8 +155,7 @@ def _next_leaves(boxes: Boxes, walk: Walk, metric: Metric) -> tuple[int, int, in
     state, level = walk.state, 1
     while True:
         if level > state[_TOP]:
-            below = state[_NODE + level - 1] if level > 1 else locate_lane(walk.values, state[_POINT])[0]
-            place = boxes.parents[np.uint64(below)]
+            place = boxes.parents[np.uint64(state[_NODE + level - 1 if level > 1 else _HOME])]
             if place < 0:
                 return 0, 0, 0
             node, lane = locate_lane(walk.values, place)
@@ -204,7 +203,7 @@ def _askers(state: np.ndarray, lane: int) -> int:
 
 @inline
 def _measure_boxes(boxes: Boxes, walk: Walk, metric: Metric, level: int, node: int, asked: int) -> int:
-    """Give the children that any query reaches."""
+    """Give the children that any query reaches, other than its own leaf and boxes of its own group."""
     reached = 0
     for query in range(walk.state[_COUNT]):
         values = full(walk.values.dtype, np.inf)
@@ -214,9 +213,7 @@ def _measure_boxes(boxes: Boxes, walk: Walk, metric: Metric, level: int, node: i
                 nearest = maximum(load(boxes.lows, (node, column, 0)), minimum(highs, walk.queries[query, column]))
                 store(walk.corner, (column, 0), nearest)
             values = metric_row(walk.corner, walk.queries, query, metric)[0]
-            parent, lane = locate_lane(
-                walk.values, boxes.parents[locate_lane(walk.values, walk.state[_POINT + query])[0]]
-            )
+            parent, lane = locate_lane(walk.values, boxes.parents[walk.state[_HOME + query]])
             home = load(walk.lane_bits, 0) == (parent == node) << lane
             values = where(home | (load(boxes.groups, (node, 0)) == walk.groups[query]), np.inf, values)
             reached |= bits(values < _reaches(walk.limits, query, load(boxes.extras, (node, 0))))

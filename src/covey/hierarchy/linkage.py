@@ -22,7 +22,7 @@ from covey.compute.threads import using_threads
 from covey.compute.tile import SQUARED_DIFFERENCE
 from covey.hierarchy.clusters import needs_rows
 from covey.hierarchy.matrix import merge_matrix
-from covey.hierarchy.merges import Merges, joined, linkage_matrix
+from covey.hierarchy.merges import Merges, joined, linkage_matrix, rising_order
 from covey.hierarchy.methods import GREATEST, LEAST, MEAN, METHODS, Method
 from covey.hierarchy.single import spanning_tree
 from covey.hierarchy.squares import Groups, square_of_distances, square_of_groups
@@ -87,7 +87,7 @@ def linkage(
             merges = _from_distances(data, masses, rule)
         heights = np.ldexp(merges.heights * np.sqrt(2), mass_exponent // 2) if rule.ward else merges.heights
     refuse_overflow(heights, "a height")
-    order = np.argsort(heights, kind="stable") if rule.reducible else slice(None)
+    order = rising_order(heights) if rule.reducible else slice(None)
     matrix = linkage_matrix(*merges._replace(heights=heights).take(order))
     return _optimally_ordered(matrix, data, name) if optimal_ordering else matrix
 

@@ -4,130 +4,127 @@ In each round, every group of points but the largest takes its shortest link to 
 lower row number, then by their higher, so there is only one tree, and no round can close a cycle.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from covey.compute.boxes import set_groups
 from covey.compute.distances import finished
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import Metric
-from covey.compute.neighbours import Lists, build_index, fill_lists
+from covey.compute.neighbours import Index, Lists, build_index, fill_lists
+from covey.compute.threads import run_blocks
 from covey.hierarchy.merges import Merges
 
 _LISTED = 4  # neighbours that a point keeps
+
+
+class Points(NamedTuple):
+    """Each point's group, and its nearest point in another. With no partner (-1), the value is a lower bound."""
+
+    groups: np.ndarray
+    partners: np.ndarray
+    values: np.ndarray
 
 
 def spanning_tree(rows: np.ndarray, metric: Metric) -> Merges:
     """The links between distinct, prepared rows, in no particular order."""
     index, count = build_index(rows), len(rows)
     lists, links = Lists.room_for(count, _LISTED), Merges.room_for(count - 1)
-    groups, sizes = np.arange(count), np.ones(count, np.int64)
-    fill_lists(index, groups, metric, np.full(count, np.inf), lists)
-    partners, values = lists.points[:, 0].copy(), lists.values[:, 0].copy()
-    unsure = np.empty(count, np.int64)
+    fill_lists(index, np.arange(count), metric, np.full(count, np.inf), lists)
+    points = Points(np.arange(count, dtype=lists.points.dtype), lists.points[:, 0].copy(), lists.values[:, 0].copy())
+    sizes = np.ones(count, np.int64)
     while len(sizes) > 1:
-        shortest, largest = np.full(len(sizes), np.inf), sizes.argmax()
-        _follow_lists(lists, groups, partners, values, shortest)
-        shortest[largest] = -np.inf  # the others will find it
-        if asked := _list_unsure(groups, partners, values, shortest, unsure):
-            set_groups(index.boxes, groups)
-            fill_lists(index, unsure[:asked], metric, shortest, lists)
-            _restart_lists(lists, unsure[:asked], partners, values)
-        ends = np.full(len(sizes), -1)
-        _choose_links(index.rows, groups, partners, values, shortest, ends)
-        names = np.arange(len(sizes))
-        _add_links(ends, groups, partners, values, names, links, count - len(sizes))
-        sizes = np.bincount(names, sizes).astype(np.int64)
-        names.take(groups, out=groups, mode="clip")
-    return Merges(links.left, links.right, finished(links.heights, metric)).of_rows(index.rows)
+        rivals = _rivals(index, metric, lists, points, sizes)
+        ends, names = np.full(len(sizes), -1, points.groups.dtype), np.arange(len(sizes), dtype=points.groups.dtype)
+        _choose_links(index.rows, points, rivals, ends)
+        _add_links(index.rows, points, ends, names, links, count - len(sizes))
+        sizes = sizes[: _rename(names, sizes, points.groups)]
+    return links._replace(heights=finished(links.heights, metric))
+
+
+def _rivals(index: Index, metric: Metric, lists: Lists, points: Points, sizes: np.ndarray) -> np.ndarray:
+    """The points that may start their group's shortest link, after a new search for any whose list has run out."""
+    if len(sizes) == len(points.groups):
+        return np.arange(len(sizes))
+    shortest = np.full(len(sizes), np.inf)
+
+    def list_rivals(start: int, stop: int) -> np.ndarray:
+        rivals = np.empty(stop - start, np.int64)
+        return rivals[: _list_rivals(start, stop, points, shortest, rivals)]
+
+    run_blocks(lambda start, stop: _follow_lists(start, stop, lists, points, shortest), len(points.groups), 5)
+    shortest[sizes.argmax()] = -np.inf  # the others will find it
+    rivals = np.concatenate(run_blocks(list_rivals, len(points.groups), 1))
+    if len(unsure := rivals[points.partners[rivals] < 0]):
+        set_groups(index.boxes, points.groups)
+        fill_lists(index, unsure, metric, shortest, lists)
+        points.partners[unsure], points.values[unsure] = lists.points[:, 0][unsure], lists.values[:, 0][unsure]
+    return rivals
 
 
 @kernel
-def _follow_lists(
-    lists: Lists, groups: np.ndarray, partners: np.ndarray, values: np.ndarray, shortest: np.ndarray
-) -> None:
-    """Move each point's partner on to the first in another group. With none, its value is only a lower bound."""
-    for point in range(len(groups)):
-        group = groups[point]
-        if partners[point] >= 0 and groups[partners[point]] == group:
-            for place in range(lists.points.shape[1]):
-                partner, values[point] = lists.points[point, place], lists.values[point, place]
-                if partner < 0 or groups[partner] != group:
-                    break
-                partner = -1
-            partners[point] = partner
-        shortest[group] = min(shortest[group], values[point] if partners[point] >= 0 else np.inf)
+def _follow_lists(start: int, stop: int, lists: Lists, points: Points, shortest: np.ndarray) -> None:
+    """Move each partner on to the first in another group, and lower `shortest` as `fill_lists` does."""
+    (groups, partners, values), last = points, lists.points.shape[1] - 1
+    for point in range(np.uint64(start), np.uint64(stop)):
+        group, partner = groups[point], partners[point]
+        if partner < 0:
+            continue
+        if groups[partner] == group:
+            partner, value = -1, lists.values[point, last]
+            for place in range(last, 0, -1):  # all of them, which costs less than a mispredicted branch
+                other = lists.points[point, place]
+                foreign = (other >= 0) & (groups[other] != group)
+                partner, value = other if foreign else partner, lists.values[point, place] if foreign else value
+            partners[point], values[point] = partner, value
+        if (partner >= 0) & (values[point] < shortest[group]):
+            shortest[group] = values[point]
 
 
 @kernel
-def _list_unsure(
-    groups: np.ndarray, partners: np.ndarray, values: np.ndarray, shortest: np.ndarray, unsure: np.ndarray
-) -> int:
-    """List the points that have no partner, and might yet have their group's shortest link. Give their count."""
+def _list_rivals(start: int, stop: int, points: Points, shortest: np.ndarray, rivals: np.ndarray) -> int:
     count = 0
-    for point in range(len(groups)):
-        unsure[count] = point
-        count += (partners[point] < 0) & (values[point] <= shortest[groups[point]])
+    for point in range(np.uint64(start), np.uint64(stop)):
+        rivals[count] = point
+        count += points.values[point] <= shortest[points.groups[point]]
     return count
 
 
-def _restart_lists(lists: Lists, points: np.ndarray, partners: np.ndarray, values: np.ndarray) -> None:
-    partners[points], values[points] = lists.points[points, 0], lists.values[points, 0]
-
-
 @kernel
-def _choose_links(
-    rows: np.ndarray,
-    groups: np.ndarray,
-    partners: np.ndarray,
-    values: np.ndarray,
-    shortest: np.ndarray,
-    ends: np.ndarray,
-) -> None:
+def _choose_links(rows: np.ndarray, points: Points, rivals: np.ndarray, ends: np.ndarray) -> None:
     """Find the point at which each group's shortest link starts."""
-    for point in range(len(groups)):
-        group = groups[point]
-        if values[point] <= shortest[group] and partners[point] >= 0:
-            end = ends[group]
-            if (
-                end < 0
-                or values[point] < values[end]
-                or (
-                    values[point] == values[end]
-                    and _rank(rows, point, partners[point]) < _rank(rows, end, partners[end])
-                )
-            ):
-                ends[group] = point
+    groups, partners, values = points
+    for point in rivals:
+        end = ends[groups[point]]
+        if partners[point] < 0 or (end >= 0 and values[point] > values[end]):
+            continue
+        if end < 0 or values[point] < values[end] or _rank(rows, partners, point) < _rank(rows, partners, end):
+            ends[groups[point]] = point
 
 
 @inline
-def _rank(rows: np.ndarray, one: int, other: int) -> tuple[int, int]:
-    return min(rows[one], rows[other]), max(rows[one], rows[other])
+def _rank(rows: np.ndarray, partners: np.ndarray, point: int) -> tuple[int, int]:
+    return min(rows[point], rows[partners[point]]), max(rows[point], rows[partners[point]])
 
 
 @kernel
 def _add_links(
-    ends: np.ndarray,
-    groups: np.ndarray,
-    partners: np.ndarray,
-    values: np.ndarray,
-    names: np.ndarray,
-    links: Merges,
-    done: int,
+    rows: np.ndarray, points: Points, ends: np.ndarray, parents: np.ndarray, links: Merges, done: int
 ) -> None:
-    """Record the chosen links after those `done`, and name the joined groups afresh, from 0."""
-    for group in range(len(ends)):
-        point = ends[group]
+    """Record the chosen links after those `done`. Of two groups that join, the lower becomes the other's parent."""
+    for group, point in enumerate(ends):
         if point >= 0:
-            one, other = _root(names, group), _root(names, groups[partners[point]])
+            partner = points.partners[point]
+            one, other = _root(parents, group), _root(parents, points.groups[partner])
             if one != other:
-                names[max(one, other)] = min(one, other)
-                links.left[done], links.right[done], links.heights[done] = point, partners[point], values[point]
+                parents[max(one, other)] = min(one, other)
+                links.left[done], links.right[done], links.heights[done] = (
+                    rows[point],
+                    rows[partner],
+                    points.values[point],
+                )
                 done += 1
-    count = 0
-    for group in range(len(names)):  # a group's parent has a lower number, and so has its new name already
-        is_root = names[group] == group
-        names[group] = count if is_root else names[names[group]]
-        count += is_root
 
 
 @inline
@@ -136,3 +133,17 @@ def _root(parents: np.ndarray, group: int) -> int:
         parents[group] = parents[parents[group]]
         group = parents[group]
     return group
+
+
+@kernel
+def _rename(names: np.ndarray, sizes: np.ndarray, groups: np.ndarray) -> int:
+    """Number the joined groups from 0, and give their count. `names` holds each group's parent until its turn."""
+    count = 0
+    for group in range(len(names)):
+        is_root, size = names[group] == group, sizes[group]
+        names[group], sizes[group] = count if is_root else names[names[group]], 0
+        sizes[names[group]] += size
+        count += is_root
+    for point in range(len(groups)):
+        groups[point] = names[np.uint64(groups[point])]
+    return count
