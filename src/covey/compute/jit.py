@@ -1,5 +1,6 @@
 """The compile policy for every kernel, and a cache that is never stale."""
 
+import gc
 import hashlib
 import inspect
 import re
@@ -11,6 +12,8 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 # Kernels allocate nothing, so they need no reference counting (_nrt), which halves the time to compile them.
 _POLICY: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -19,7 +22,7 @@ _PACKAGE = Path(__file__).parents[1]
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial function that Python calls. It releases the GIL and is cached on disk."""
-    compiled: Any = numba.njit(nogil=True, **_POLICY)(function)
+    compiled: Any = numba.njit(nogil=True, pipeline_class=_LeanCompiler, **_POLICY)(function)
     with suppress(RuntimeError):  # Numba found no folder that it can write to
         compiled._cache = _KernelCache(function)
     return compiled
@@ -28,7 +31,49 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call, and that becomes part of them."""
     policy: dict[str, Any] = {**_POLICY, "forceinline": True, "no_cpython_wrapper": True}
-    return numba.njit(**policy)(function)
+    return numba.njit(pipeline_class=_LeanCompiler, **policy)(function)
+
+
+class _KernelLibrary(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _InlineLibrary(_KernelLibrary):
+    def _optimize_final_module(self) -> None:
+        """Left to the kernels that take this code in."""
+
+    def _finalize_specific(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps the copy that kernels get
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"  # LLVM makes no machine code for these
+        super()._finalize_specific()
+
+
+class _LeanCompiler(Compiler):
+    """Numba optimises each function three times, and makes machine code even for one that is only ever inlined.
+
+    Here a kernel is optimised once, with its helpers in place. Should Numba rename a method that the libraries
+    override, compiling only takes longer.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        library = _InlineLibrary if self.state.flags.forceinline else _KernelLibrary
+        self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        collecting = gc.isenabled()
+        gc.disable()  # compiling makes objects so fast that the collector would scan the whole heap again and again
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 @cache
