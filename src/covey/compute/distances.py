@@ -70,6 +70,11 @@ def squared_errors(rows: Any, centres: np.ndarray, labels: np.ndarray) -> np.nda
     return errors
 
 
+def squared_moves(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Each centre's squared distance from where it was."""
+    return squared_errors(read_only(after), before, np.arange(len(after), dtype=np.int32))
+
+
 def finished(squares: np.ndarray, metric: Metric) -> np.ndarray:
     """As `finish`, for an array and in place."""
     return np.sqrt(squares, out=squares) if metric.root else np.multiply(squares, metric.factor, out=squares)

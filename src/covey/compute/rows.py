@@ -18,7 +18,7 @@ def as_sparse_rows(X: Any) -> Any:
     rows = csr_array((np.ascontiguousarray(X.data, np.float64), X.indices, X.indptr), X.shape)
     rows.check_format(full_check=True)  # kernels trust the indices
     if not rows.has_canonical_format:
-        rows = rows.copy()
+        rows = rows.tocsc().tocsr()  # a sorted copy, several times sooner than by sorting each row
         rows.sum_duplicates()
     return rows
 

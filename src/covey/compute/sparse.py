@@ -4,6 +4,7 @@ The targets are transposed, so that each non-zero meets them all in the lanes. T
 whatever their rounding could affect is taken again directly.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +12,11 @@ import numpy as np
 from covey.compute.checks import read_only
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import two_sum
-from covey.compute.simd import DOUBLE_LANES, aligned, full, load, load_padded, prefetch, round_up, store, total
+from covey.compute.simd import DOUBLE_LANES, full, load, load_doubles, load_padded, round_up, store, total
 from covey.compute.threads import run_blocks
+
+_STRIP = 64  # columns transposed at a time
+_ROUNDING = 2.0**-22  # of a squared distance from float32 targets, as a share of both squared norms
 
 
 class Csr(NamedTuple):
@@ -24,8 +28,10 @@ class Csr(NamedTuple):
 
 
 class _Targets(NamedTuple):
-    transposed: np.ndarray  # [column, target], padded to whole vectors
+    transposed: np.ndarray  # times `scale`
+    scale: float
     norms: np.ndarray  # [value or rounding error, target], squared
+    floor: float  # with this added to two squared norms, their share covers what underflows in `transposed`
 
 
 def as_csr(rows: Any) -> Csr:
@@ -34,7 +40,7 @@ def as_csr(rows: Any) -> Csr:
 
 def fill_squares(rows: Any, targets: np.ndarray, squares: np.ndarray) -> None:
     """Every row's squared distance to every target."""
-    csr, packed = as_csr(rows), _pack(targets)
+    csr, packed = as_csr(rows), _pack(targets, np.float64)
 
     def fill(start: int, stop: int) -> None:
         _fill_squares(start, stop, csr, targets, packed, np.empty(packed.norms.shape[1]), squares)
@@ -43,8 +49,8 @@ def fill_squares(rows: Any, targets: np.ndarray, squares: np.ndarray) -> None:
 
 
 def find_two_nearest(rows: Any, targets: np.ndarray, picks: np.ndarray, found: Any) -> None:
-    """Fill a `Nearest` with squared distances. Unless they are close, they are only as good as a dot product."""
-    csr, packed = as_csr(rows), _pack(targets)
+    """Fill a `Nearest` with squared distances. Unless they are close, they are bounds, good to float32."""
+    csr, packed = as_csr(rows), _pack(targets, np.float32)
 
     def search(start: int, stop: int) -> None:
         _find_two_nearest(start, stop, csr, picks, targets, packed, np.empty(packed.norms.shape[1]), found)
@@ -71,19 +77,29 @@ def _norms(targets: np.ndarray) -> np.ndarray:
     return norms
 
 
-def _pack(targets: np.ndarray) -> _Targets:
+def _pack(targets: np.ndarray, dtype: type) -> _Targets:
+    norms = _norms(targets)
+    largest = float(norms[0].max())
+    scale = 2.0 ** -(math.frexp(largest)[1] // 2) if dtype is np.float32 else 1.0
+    return _Targets(transpose(targets, scale, dtype), scale, norms, largest * 2.0**-200)
+
+
+def transpose(targets: np.ndarray, scale: float, dtype: type) -> np.ndarray:
+    """The targets column after column, in one flat array. Columns have no padding, so that more stay in the cache."""
     count, columns = targets.shape
-    transposed = aligned((columns, round_up(count, DOUBLE_LANES)), np.float64)
-    run_blocks(lambda start, stop: _transpose(start, stop, targets, transposed), columns, count + 8)
-    return _Targets(transposed, _norms(targets))
+    transposed: np.ndarray = np.empty(targets.size + DOUBLE_LANES, dtype)
+    transposed[targets.size :] = 0
+    run_blocks(lambda start, stop: _transpose(start, stop, targets, scale, transposed), columns, count / 2)
+    return transposed
 
 
 @kernel
-def _transpose(start: int, stop: int, targets: np.ndarray, transposed: np.ndarray) -> None:
-    for column in range(np.uint64(start), np.uint64(stop)):
-        store(transposed, (column, transposed.shape[1] - DOUBLE_LANES), full(np.float64, 0))
-        for target in range(np.uint64(len(targets))):
-            transposed[column, target] = targets[target, column]
+def _transpose(start: int, stop: int, targets: np.ndarray, scale: float, transposed: np.ndarray) -> None:
+    count = np.uint64(len(targets))
+    for first in range(start, stop, _STRIP):
+        for target in range(count):
+            for column in range(np.uint64(first), np.uint64(min(first + _STRIP, stop))):
+                transposed[column * count + target] = targets[target, column] * scale
 
 
 @kernel
@@ -113,18 +129,27 @@ def _direct_square(rows: Csr, row: int, targets: np.ndarray, norms: np.ndarray, 
 
 
 @inline
-def _dot_squares(rows: Csr, row: int, packed: _Targets, squares: np.ndarray) -> tuple[float, float]:
-    """Fill `squares` by dot products. Give the row's squared norm, and their error as a share of both norms."""
+def dot_products(rows: Csr, row: int, transposed: np.ndarray, count: int, products: np.ndarray) -> float:
+    """Meet `count` transposed targets; the lanes past them hold nothing of use. Give the row's squared norm."""
     start, stop, norm = np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1]), 0.0
-    for place in range(start, stop):
-        norm += rows.values[place] ** 2
-        prefetch(packed.transposed, (np.uint64(rows.columns[place]), 0))
-    for first in range(0, len(squares), DOUBLE_LANES):
-        products = full(np.float64, 0)
+    for first in range(0, count, DOUBLE_LANES):
+        sums, norm = full(np.float64, 0), 0.0
         for place in range(start, stop):
-            products += load(packed.transposed, (np.uint64(rows.columns[place]), first)) * rows.values[place]
-        store(squares, first, load(packed.norms, (0, first)) + load(packed.norms, (1, first)) + norm - products * 2)
-    return norm, (stop - start + 8) * 2.0**-51
+            value = rows.values[place]
+            sums += load_doubles(transposed, np.uint64(rows.columns[place] * count + first)) * value
+            norm += value * value
+        store(products, first, sums)
+    return norm
+
+
+@inline
+def _dot_squares(rows: Csr, row: int, packed: _Targets, count: int, squares: np.ndarray) -> float:
+    """Fill `squares` by dot products, and give the row's squared norm."""
+    norm = dot_products(rows, row, packed.transposed, count, squares)
+    for first in range(0, count, DOUBLE_LANES):
+        norms = load(packed.norms, (0, first)) + load(packed.norms, (1, first)) + norm
+        store(squares, first, norms - load(squares, first) * (2 / packed.scale))
+    return norm
 
 
 @kernel
@@ -132,7 +157,7 @@ def _fill_squares(
     start: int, stop: int, rows: Csr, targets: np.ndarray, packed: _Targets, rough: np.ndarray, squares: np.ndarray
 ) -> None:
     for row in range(start, stop):
-        norm, _ = _dot_squares(rows, row, packed, rough)
+        norm = _dot_squares(rows, row, packed, len(targets), rough)
         for target in range(len(targets)):
             cancelled = rough[target] < 0.01 * (norm + packed.norms[0, target])
             squares[row, target] = (
@@ -152,10 +177,10 @@ def _find_two_nearest(
     found: Any,
 ) -> None:
     for place in range(start, stop):
-        norm, rounding = _dot_squares(rows, picks[place], packed, rough)
+        norm = _dot_squares(rows, picks[place], packed, len(targets), rough) + packed.floor
         limit, close = np.inf, 0
         for target in range(len(targets)):
-            error = rounding * (norm + packed.norms[0, target])
+            error = _ROUNDING * (norm + packed.norms[0, target])
             limit, rough[target] = min(limit, rough[target] + error), rough[target] - error
         for target in range(len(targets)):
             close += rough[target] <= limit

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covey.compute.distances import squared_moves
 from covey.compute.progress import report
 from covey.kmeans.refill import refill
 from covey.kmeans.shard import Shard
@@ -94,8 +95,7 @@ class _Stop:
         if rules.moved_tol:
             met["moved_tol"] = moved <= rules.moved_tol * self.weight
         if rules.tol:
-            shift = (centres - previous).ravel()
-            met["tol"] = np.add.reduce(shift * shift) <= rules.tol * self.shard.variance
+            met["tol"] = squared_moves(previous, centres).sum() <= rules.tol * self.shard.variance
         if rules.sse_tol:
             before, self.sse = self.sse, self.shard.sse(centres)
             met["sse_tol"] = before - self.sse <= rules.sse_tol * before

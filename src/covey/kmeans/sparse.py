@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.compute.checks import read_only
-from covey.compute.distances import nearest, pairwise, squared_errors
+from covey.compute.distances import nearest, pairwise, squared_moves
 from covey.compute.metrics import METRICS
 from covey.compute.progress import on_progress, report
 from covey.compute.rows import dense_rows
@@ -20,11 +19,12 @@ class SparseSearch:
 
     def assign(self, centres: np.ndarray) -> bool:
         if centres.shape == self.centres.shape:
-            drift = np.sqrt(squared_errors(read_only(centres), self.centres, np.arange(len(centres), dtype=np.int32)))
+            drift = np.sqrt(squared_moves(self.centres, centres))
             self.slack -= (drift + drift.max())[self.labels] * (1 + 1e-9)
+            self.centres[:] = centres
         else:
-            self.slack[:] = 0
-        self.centres, picks = centres.copy(), np.flatnonzero(~(self.slack > 0))
+            self.slack[:], self.centres = 0, centres.copy()
+        picks = np.flatnonzero(~(self.slack > 0))
         found = nearest(self.rows, centres, METRICS["euclidean"], picks)
         with np.errstate(invalid="ignore"):
             self.labels[picks], self.slack[picks] = found.target, found.runner_up * (1 - 1e-9) - found.distance
@@ -45,5 +45,5 @@ def sparse_plus_plus(rows: Any, weights: np.ndarray, draws: np.ndarray) -> np.nd
             squares = pairwise(rows, dense_rows(rows, trials), METRICS["sqeuclidean"])
         np.minimum(squares, closest[:, None], out=squares)
         winner = np.einsum("i,ij->j", weights, squares).argmin()
-        chosen[step], closest = trials[winner], squares[:, winner]
+        chosen[step], closest = trials[winner], squares[:, winner].copy()
     return chosen

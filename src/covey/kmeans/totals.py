@@ -80,7 +80,8 @@ class Totals:
 
     def means(self, centres: np.ndarray) -> np.ndarray:
         """The mean of each cluster. An empty one keeps its centre."""
-        means = centres.copy()
+        means, empty = np.empty(centres.shape), self.sizes == 0
+        means[empty] = centres[empty]
         while not _divide(self.ledger.sums, self.sizes, self.peaks, means):
             labels = self.ledger.counted.copy()
             self._clear()
