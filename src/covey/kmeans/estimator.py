@@ -188,7 +188,7 @@ class KMeans(CentreModel):
         shard = Shard(problem.rows, problem.weights, search or search_for(problem.rows, len(starts[0])), spherical)
 
         def run_from(centres: np.ndarray) -> Run:
-            run = lloyd(shard, on_sphere(centres, np.eye(1, centres.shape[1])) if spherical else centres, rules)
+            run = lloyd(shard, _directions(centres) if spherical else centres, rules)
             if self.verbose:
                 print(
                     f"Inertia {self._inertia(problem, run.sse):g} after {run.iterations} iterations: {run.stop_reason}"
@@ -224,3 +224,9 @@ class KMeans(CentreModel):
             refill=check_choice("refill", self.refill, REFILLS),
             **{name: None if value is None else check_number(name, value) for name, value in tolerances.items()},
         )
+
+
+def _directions(centres: np.ndarray) -> np.ndarray:
+    """Starting centres of any length, scaled to length 1. A zero one takes the first axis."""
+    exponents = np.frexp(np.abs(centres).max(axis=1, keepdims=True))[1]
+    return on_sphere(np.ldexp(centres, -exponents), np.eye(1, centres.shape[1]))

@@ -53,7 +53,11 @@ def _means_of_clusters(clusterer: Any, problem: Problem, count: int, random: np.
     """Fit a copy of the clusterer to a sample, and give the means of its clusters. Negative labels are noise."""
     size = min(int(np.count_nonzero(problem.weights)), max(_CLUSTERER_ROWS, 10 * count))
     sample = np.sort(random_rows(read_only((problem.weights > 0) * 1.0), size, random))
-    labels = np.asarray(clone(clusterer).fit_predict(problem.given_rows()[sample]))
+    clusterer = clone(clusterer)
+    for name, value in clusterer.get_params().items():
+        if name.rpartition("__")[2] == "random_state" and value is None:
+            clusterer.set_params(**{name: random.randint(2**31 - 1)})
+    labels = np.asarray(clusterer.fit_predict(problem.given_rows()[sample]))
     sample, (names, labels) = sample[labels >= 0], np.unique(labels[labels >= 0], return_inverse=True)
     if len(names) != count:
         raise ValueError(f"init found {len(names)} clusters, but n_clusters={count}")
