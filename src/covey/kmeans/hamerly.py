@@ -80,7 +80,7 @@ class HamerlySearch:
             self.labels[:], self.slack[:] = 0, 0
         self.centres = centres.copy()
         padded = round_up(count, TILE_ROWS)
-        self.cost = 2 + (count + 16) * (columns + 6) / 200
+        self.cost = 2 + (count + 16) * (columns + 6) / 200 + (columns / 3 if self.coarse is None else 0)  # with packing
         self.targets = _Targets(
             np.zeros((padded, columns), np.float32),
             np.zeros((padded, 0 if self.coarse is None else self.coarse.shape[1]), np.float32),
@@ -93,9 +93,10 @@ class HamerlySearch:
 
     def _label(self, start: int, stop: int) -> bool:
         rows, lens = (self.rows, self.lens) if self.coarse is None else (self.coarse, None)
+        kind = lens, None if lens else True
         scratch = aligned((rows.shape[1] + 2, LANES), np.float32)
         picks = np.empty(stop - start + 1, np.int64)
-        count = _sift(start, stop, rows, lens, self.targets, self.labels, self.slack, scratch[2:], scratch[:2], picks)
+        count = _sift(start, stop, rows, *kind, self.targets, self.labels, self.slack, scratch[2:], scratch[:2], picks)
         if count == 0:
             return True
         with using_threads(1):
@@ -135,6 +136,7 @@ def _sift(
     stop: int,
     rows: np.ndarray,
     lens: Lens | None,
+    coarse: bool | None,
     targets: _Targets,
     labels: np.ndarray,
     slack: np.ndarray,
@@ -144,7 +146,7 @@ def _sift(
 ) -> int:
     """Label the rows whose slack has run out. Those too close to call end at the front of `picks`: give their count.
 
-    Without a lens, `rows` are coarse.
+    Either `lens` or `coarse` is None, since Numba drops a branch only when it tests an argument that is.
     """
     doubtful = 0
     for chunk in range(start, stop, _CHUNK):
@@ -159,12 +161,12 @@ def _sift(
             if rows.strides[0] > 16:  # the CPU foresees shorter rows by itself
                 for ahead in range(first + LANES, min(first + 2 * LANES, end)):
                     prefetch_row(rows, picks[np.uint64(ahead)])
-            if lens is None:
+            if coarse is not None:
                 pack(rows, waiting, first, panel)
                 norms = load(panel, (len(panel) + NORM, 0))
-            else:
+            if lens is not None:
                 norms = pack_seen(rows, waiting, first, lens, panel)
-            winners, margins = _two_nearest(panel, norms, lens, targets)
+            winners, margins = _two_nearest(panel, norms, lens, coarse, targets)
             store(found, (0, 0), winners)
             store(found, (1, 0), margins)
             count = min(LANES, end - first)
@@ -180,7 +182,7 @@ def _sift(
 
 
 @inline
-def _two_nearest(panel: np.ndarray, norms: Any, lens: Lens | None, targets: _Targets) -> Any:
+def _two_nearest(panel: np.ndarray, norms: Any, lens: Lens | None, coarse: bool | None, targets: _Targets) -> Any:
     """Each lane's likely nearest centre, and a slack that is positive only when that is certain.
 
     A score is a lower bound on a squared distance. Read as integers, scores keep their order and can carry
@@ -189,16 +191,16 @@ def _two_nearest(panel: np.ndarray, norms: Any, lens: Lens | None, targets: _Tar
     mask, shrunk = targets.index_mask, norms * (1 - targets.rounding)
     best = second = reinterpret(full(np.float32, np.inf), np.int32)
     number = full(np.int32, 0)
-    if lens is None:
+    if coarse is not None:
         steps = load(panel, (len(panel) + STEP, 0))
     for first in range(0, len(targets.norms), TILE_ROWS):
-        if lens is None:
+        if coarse is not None:
             products = tile(panel[:STEP], targets.coarse, None, first, PAIRED_PRODUCT)
-        else:
+        if lens is not None:
             products = tile(panel, targets.doubled, None, first, PRODUCT)
         for offset in range(TILE_ROWS):
             centre, product = np.uint64(first + offset), products[offset]
-            if lens is None:
+            if coarse is not None:
                 product = product * steps * (np.float32(-2) * targets.coarse[centre, STEP])
             score = product + (shrunk + targets.norms[centre])
             key = reinterpret(score, np.int32) & ~mask | number

@@ -113,7 +113,7 @@ def _find_movers(panel: int, near: np.ndarray, points: Points, partition: Partit
 @kernel
 def move(panel: int, lane: int, target: int, points: Points, partition: Partition) -> None:
     """Move a point to the target cluster if that lowers SSE, as it does for a free slot."""
-    books, means, point = partition.books, partition.means, points.point
+    books, means, point, only = partition.books, partition.means, points.point, np.int64(0)  # a literal compiles again
     source, weight = np.int64(partition.labels[panel, lane]), np.float64(points.weights[panel, lane])
     left = books[MASS, source] - weight
     if weight == 0 or books[SIZE, source] == 1 or not left > 1e-9 * weight or source == target:
@@ -121,8 +121,8 @@ def move(panel: int, lane: int, target: int, points: Points, partition: Partitio
     for column in range(point.shape[1]):
         point[0, column] = points.panels[panel, column, lane]
     points.clock[0] += 20 + 2 * point.shape[1]
-    saving = squared_distance(point, 0, means, source) * weight * books[MASS, source] / left
-    cost = squared_distance(point, 0, means, target) * weight * books[MASS, target] / (books[MASS, target] + weight)
+    saving = squared_distance(point, only, means, source) * weight * books[MASS, source] / left
+    cost = squared_distance(point, only, means, target) * weight * books[MASS, target] / (books[MASS, target] + weight)
     if not cost < saving * (1 - 1e-9):
         return
     partition.labels[panel, lane] = target

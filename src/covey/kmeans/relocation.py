@@ -5,7 +5,7 @@ This is Fritzke's breathing k-means (2020), with Hartigan's moves for Lloyd's an
 
 import numpy as np
 
-from covey.compute.jit import inline, kernel
+from covey.compute.jit import kernel
 from covey.compute.metrics import squared_distance
 from covey.compute.progress import report
 from covey.compute.simd import aligned, round_up
@@ -16,6 +16,7 @@ from covey.kmeans.summary import Summary, summarise
 _AFTER_SPLITS, _AFTER_MERGES, _AT_LAST = 0.03, 1e-3, 1e-4
 _WORTHWHILE = 0.02  # the same share, for a breath
 _PATIENCE = 30  # breaths in a row without a worthwhile gain
+_MANY_ROWS = 2000  # to a cluster; past this, breaths are cheap beside the rest of the fit, and patience grows
 _BETWEEN_REPORTS = 1e8  # on the clock
 
 
@@ -33,7 +34,8 @@ def relocate(
     search = _Search(summary, count, depth, effort * _budget(len(rows), rows.shape[1], count), random)
     search.settle(_AFTER_MERGES)
     best, least, failures = search.save(), search.sse, 0
-    while failures < effort * _PATIENCE and search.clock < search.budget and least > 0:
+    patience = effort * _PATIENCE * min(3, max(1, len(rows) / count / _MANY_ROWS))
+    while failures < patience and search.clock < search.budget and least > 0:
         report("relocating", int(search.clock), int(search.budget))
         search.split(random.randint(depth) + 1)
         search.settle(_AFTER_SPLITS)
@@ -59,12 +61,10 @@ class _Search:
     def __init__(self, summary: Summary, count: int, depth: int, budget: float, random: np.random.RandomState) -> None:
         panels, (_, columns, lanes), dtype = summary.panels, summary.panels.shape, summary.panels.dtype.type
         self.count, self.budget, self.random, slots = count, budget, random, round_up(count + depth, lanes)
-        middles = panels.mean(axis=2)
         self.points = Points(
             panels,
             summary.weights,
-            middles,
-            np.zeros(len(panels)),
+            *_balls(panels),
             np.zeros(len(panels)),
             np.zeros(1),
             np.empty((1, columns)),
@@ -78,7 +78,7 @@ class _Search:
             aligned((slots, columns), dtype),
             aligned((columns, slots), dtype),
         )
-        _open_books(self.points, self.partition)
+        _open_books(summary, self.partition)
         self._publish()
         self.split(count - int(np.count_nonzero(self.partition.books[SIZE])))
 
@@ -108,7 +108,7 @@ class _Search:
     def split(self, count: int) -> None:
         """Start new clusters, each at a random point of a cluster that is drawn by its error."""
         books, labels = self.partition.books, self.partition.labels.reshape(-1)
-        urge = books[ERROR] * (books[SIZE] > 1) / np.sqrt(self.random.standard_exponential(books.shape[1]))
+        urge = books[ERROR] * (books[SIZE] > 1) / self.random.standard_exponential(books.shape[1])
         for source, free in zip(np.argsort(-urge)[:count], (books[SIZE] == 0).nonzero()[0], strict=False):
             if urge[source] > 0:
                 members = (labels == source).nonzero()[0]
@@ -135,29 +135,29 @@ class _Search:
         self.partition.centre_lanes[:] = np.where(self.partition.books[SIZE] > 0, self.partition.means.T, np.inf)
 
 
-@kernel
-def _open_books(points: Points, partition: Partition) -> None:
-    """Add each point to its cluster (Welford's update), and measure the panels' radii."""
-    books, means = partition.books, partition.means
-    for panel in range(len(points.panels)):
-        for lane in range(points.panels.shape[2]):
-            cluster, weight = np.int64(partition.labels[panel, lane]), np.float64(points.weights[panel, lane])
-            if weight > 0:
-                books[MASS, cluster] += weight
-                books[SIZE, cluster] += 1
-                pull, error, reach = weight / books[MASS, cluster], 0.0, 0.0
-                for column in range(means.shape[1]):
-                    offset = points.panels[panel, column, lane] - means[cluster, column]
-                    means[cluster, column] += offset * pull
-                    error += offset * offset
-                    reach += (points.panels[panel, column, lane] - points.middles[panel, column]) ** 2
-                books[ERROR, cluster] += error * weight * (1 - pull)
-                points.radii[panel] = max(points.radii[panel], np.sqrt(reach))
+def _balls(panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The middle and the radius of each panel."""
+    middles, squares = np.einsum("pcl->pc", panels) / panels.shape[2], np.empty(len(panels))
+    height = max(1, 2**16 // panels[0].size)
+    for part in (slice(start, start + height) for start in range(0, len(panels), height)):
+        offsets = panels[part] - middles[part, :, None]
+        squares[part] = np.einsum("pcl,pcl->pl", offsets, offsets).max(axis=1)
+    return middles, np.sqrt(squares)
 
 
-@inline
-def _merge_cost(one: int, other: int, means: np.ndarray, books: np.ndarray) -> float:
-    return squared_distance(means, one, means, other) / (1 / books[MASS, one] + 1 / books[MASS, other])
+def _open_books(summary: Summary, partition: Partition) -> None:
+    """Find each cluster's mean, mass, size and error. The summary lists its points cluster by cluster."""
+    weights, lanes = summary.weights.reshape(-1), summary.panels.shape[2]
+    sizes, start = np.bincount(summary.labels.reshape(-1).astype(np.intp)), 0
+    for cluster, stop in enumerate(sizes.cumsum().tolist()):
+        members, start = start + np.flatnonzero(weights[start:stop]), stop
+        if len(members):
+            points = summary.panels[members // lanes, :, members % lanes]
+            shares = weights[members].astype(np.float64)
+            mean = partition.means[cluster] = np.einsum("i,ij->j", shares / shares.sum(), points)
+            points = points - mean
+            error = (shares * np.einsum("ij,ij->i", points, points)).sum()
+            partition.books[:CHANGED, cluster] = shares.sum(), len(members), error
 
 
 @kernel
@@ -167,17 +167,16 @@ def _find_partners(
     """For each cluster, the lower-numbered one that is cheapest to merge with."""
     for one in range(len(means)):
         for other in range(one if books[SIZE, one] else 0):
-            cost = _merge_cost(one, other, means, books) * noise[one] * noise[other]
+            cost = squared_distance(means, one, means, other) / (1 / books[MASS, one] + 1 / books[MASS, other])
+            cost *= noise[one] * noise[other]
             if books[SIZE, other] and cost < costs[one]:
                 partners[one], costs[one] = other, cost
 
 
-@kernel
 def _merge(kept: int, freed: int, time: float, means: np.ndarray, books: np.ndarray) -> None:
-    books[ERROR, kept] += _merge_cost(kept, freed, means, books)
-    for entry in (MASS, SIZE, ERROR):
-        books[entry, kept] += books[entry, freed]
-    for column in range(means.shape[1]):
-        means[kept, column] += (means[freed, column] - means[kept, column]) * books[MASS, freed] / books[MASS, kept]
-    books[MASS, freed] = books[SIZE, freed] = books[ERROR, freed] = 0
-    books[CHANGED, kept] = time
+    gap = means[freed] - means[kept]
+    pull = books[MASS, freed] / (books[MASS, kept] + books[MASS, freed])
+    books[ERROR, kept] += np.add.reduce(gap * gap) * books[MASS, kept] * pull
+    means[kept] += gap * pull
+    books[:, kept] += books[:, freed]
+    books[:, freed], books[CHANGED, kept] = 0, time

@@ -1,6 +1,6 @@
 """A few weighted points that stand in for all the rows while centres are relocated."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,10 +9,11 @@ from covey.compute.distances import squared_errors
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import Lens, lens_for
 from covey.compute.simd import DOUBLE_LANES, VECTOR_BYTES, aligned, full, load, load_padded, round_up, store
-from covey.kmeans.search import nearest_centres
+from covey.kmeans.search import search_for
 from covey.kmeans.totals import cluster_means
 
 _FINENESS = 2000  # a cell keeps at most this share of the SSE of an average cluster
+_FEW_CLUSTERS = 50  # fewer get cells as fine as this many would: coarser ones hide which of two optima is better
 _FEWEST_ROWS, _MOST_VALUES, _ROWS_PER_CLUSTER = 20_000, 2**20, 200  # whichever allows most sets the sample's size
 
 
@@ -27,7 +28,7 @@ class Summary(NamedTuple):
 
 def summarise(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, random: np.random.RandomState) -> Summary:
     """Cells lie within the clusters of these centres, and are small beside them."""
-    labels, columns, lens = nearest_centres(rows, centres), rows.shape[1], lens_for(rows)
+    labels, columns, lens = _label(rows, centres), rows.shape[1], lens_for(rows)
     means, masses = cluster_means(rows, weights, labels, len(centres)), np.bincount(labels, weights, len(centres))
     order, weights, sse = _sample(rows, weights, labels, means, masses, random)
     labels = labels.astype(np.min_scalar_type(len(centres)))[order]
@@ -43,7 +44,7 @@ def summarise(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, random
     cell_weights, cell_labels = aligned((2, capacity, lanes), dtype)
     cells = Summary(aligned((capacity, columns, lanes), dtype), cell_weights, cell_labels, lens)
     moments, stack = np.empty((2, round_up(columns, DOUBLE_LANES))), np.empty(sizes.max(), np.int64)
-    count, start, limit = 0, 0, sse / len(centres) / _FINENESS
+    count, start, limit = 0, 0, sse / max(len(centres), _FEW_CLUSTERS) / _FINENESS
     for label, stop in enumerate(sizes.cumsum().tolist()):
         count = _cut(rows, weights, order[start:stop], limit, label, moments, stack, cells, count)
         start = stop
@@ -54,6 +55,13 @@ def summarise(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, random
     )
     cells.weights[last, used + 1 :] = 0
     return Summary(cells.panels[: last + 1], cell_weights[: last + 1], cell_labels[: last + 1], lens)
+
+
+def _label(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """By the search that Lloyd's algorithm will use, so that a first fit compiles no other."""
+    search = search_for(rows, len(centres))
+    search.assign(centres)
+    return search.labels
 
 
 def _sample(
@@ -100,7 +108,8 @@ def _cut(
 
     Adds the cells after the `count` that there are, and gives the new count.
     """
-    start, stop, depth, lanes = 0, len(order), 0, cells.panels.shape[2]
+    start: Any = np.int64(0)  # for a literal, `_measure` would be compiled twice
+    stop, depth, lanes = len(order), 0, cells.panels.shape[2]
     while start < stop:
         weight, first = _measure(rows, weights, order, start, stop, moments), order[start]
         sse, widest = 0.0, 0
