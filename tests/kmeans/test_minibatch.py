@@ -10,12 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from covey import MiniBatchKMeans
 from covey.kmeans import pieces, slabs
+from covey.kmeans.problem import pose
+from covey.kmeans.sums import SparseSums
 
 SEEDED_AT_RANDOM = {
     f"check_sample_weight_equivalence_on_{kind}_data": "a weighted row and its copies are drawn differently"
@@ -164,3 +166,43 @@ def test_bad_values_are_named_and_leave_the_model_as_it_was(monkeypatch):
     assert_array_equal(model.cluster_centers_, before)
     with pytest.raises(ValueError, match="batch_size"):
         MiniBatchKMeans(2, batch_size=0).fit(X[:9])
+
+
+def topics(count=3000, columns=6000, k=5):
+    """Wide sparse rows, each of 30 words from one topic's own 100."""
+    rng = np.random.default_rng(0)
+    names = rng.integers(k, size=count)
+    words = rng.integers(100, size=(count, 30)) + 1000 * names[:, None]
+    return names, csr_array((np.ones(words.size), words.ravel(), 30 * np.arange(count + 1)), (count, columns))
+
+
+@pytest.mark.kernels
+def test_sparse_sums_take_sculleys_steps():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(600, 30)) * (rng.random((600, 30)) < 0.3)
+    centres, labels, weights = X[:19].copy(), np.empty(0, int), rng.integers(1, 4, 600) * 1.0
+    sums = SparseSums(centres, 0, np.random.RandomState(0))
+    for stop in range(100, 601, 100):
+        part = slice(stop - 100, stop)
+        squares = oracles.squared_distances(X[part], centres)
+        assert sums.learn(pose(csr_array(X[part]), weights[part])) == pytest.approx(weights[part] @ squares.min(axis=1))
+        labels = np.append(labels, squares.argmin(axis=1))
+        centres = np.array([np.average(X[:stop], 0, weights[:stop] * (labels == label)) for label in range(19)])
+        assert_allclose(sums.centres, centres, atol=1e-12)
+
+
+def test_wide_sparse_rows_revive_idle_centres_and_can_be_continued():
+    names, X = topics(k=2)
+    start = np.vstack([X[names == 0].mean(axis=0), X[names == 1].mean(axis=0), 50 * np.eye(2, 6000)])
+    one, many = (MiniBatchKMeans(4, init=start, random_state=0, n_jobs=n_jobs).fit(X) for n_jobs in (1, 5))
+    assert one.cluster_centers_.tobytes() == many.cluster_centers_.tobytes()
+    assert len(set(zip(one.labels_, names, strict=True))) == 4
+    assert np.bincount(one.labels_).min() > 100
+    assert one.partial_fit(X[:200]).score(X) == pytest.approx(-many.inertia_, rel=0.01)
+
+
+def test_wide_sparse_rows_far_from_the_origin_are_still_told_apart():
+    names, X = topics(400, 12_000, 2)
+    X = hstack([X, csr_array(np.full((400, 1), 1e12))], format="csr")
+    start = np.array([X[names == name].mean(axis=0) for name in range(2)])
+    assert_array_equal(MiniBatchKMeans(2, init=start, random_state=0).fit(X).labels_, names)

@@ -1,6 +1,7 @@
 """`MiniBatchKMeans`, the scikit-learn class: it checks input and feeds batches to a `Stream`."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +18,10 @@ from covey.kmeans.search import nearest_centres
 from covey.kmeans.slabs import Slabs
 from covey.kmeans.starts import count_runs, starting_centres
 from covey.kmeans.stream import Stream
+from covey.kmeans.sums import SparseSums, suits_sums
+
+# A new low in the smoothed SSE must beat the last by a share: `_MARGIN` times one batch's part in it, at most this.
+_MARGIN, _WIDEST_MARGIN = 0.1, 0.005
 
 
 class MiniBatchKMeans(CentreModel):
@@ -40,13 +45,14 @@ class MiniBatchKMeans(CentreModel):
         `fit` stops once the centres' squared moves in one batch add up to at most `tol` times the columns'
         mean variance. 0 switches this rule off.
     max_no_improvement : int or None, default=10
-        `fit` stops after this many batches in a row without a new low in the smoothed SSE.
+        `fit` stops after this many batches in a row without a clear new low in the smoothed SSE.
     init_size : int or None, default=None
         Rows sampled for the start: by default 3 * batch_size, or 3 * n_clusters if that is below n_clusters.
     n_init : int or "auto", default="auto"
         Starts to try, of which the best on a sample is run. "auto" is 3 for "random" or a callable, otherwise 1.
     reassignment_ratio : float, default=0.01
         Above 0, a centre is reassigned whenever that lowers the SSE of the rows so far. At 0 none is.
+        In `fit` on wide sparse rows, a centre is reassigned when it is lighter than this share of the heaviest.
     n_jobs : int or None, default=None
         Threads. By default every core that CPU affinity and OMP_NUM_THREADS allow. It never changes the result.
 
@@ -110,7 +116,12 @@ class MiniBatchKMeans(CentreModel):
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
             slabs = Slabs(self._uncopied(X, rows_to_fit), sample_weight)
             stream = self._start(slabs)
-            steps, sse = self._descend(stream, slabs)
+            if suits_sums(slabs, stream.centres, stream.random):
+                sums = SparseSums(stream.centres, self.reassignment_ratio, stream.random)
+                steps, sse = self._descend(sums, sums.learn, slabs)
+                stream.adopt(sums.centres, sums.masses, sums.sse)
+            else:
+                steps, sse = self._descend(stream, lambda it: stream.learn(it, self.reassignment_ratio > 0)[0], slabs)
             stream.reweigh(slabs.mass, slabs.units.weight_exponent)
             self.__dict__.pop("labels_", None)
             if self.compute_labels:
@@ -225,24 +236,25 @@ class MiniBatchKMeans(CentreModel):
         if not isinstance(self.compute_labels, bool | np.bool_):
             raise ValueError(f"compute_labels must be True or False, not {self.compute_labels!r}")
 
-    def _descend(self, stream: Stream, slabs: Slabs) -> tuple[int, float]:
+    def _descend(
+        self, stream: Stream | SparseSums, learn: Callable[[Problem], float], slabs: Slabs
+    ) -> tuple[int, float]:
         """Learn from random batches until a rule says stop. Gives their count, and an estimate of the SSE."""
         size = min(self.batch_size, slabs.count)
         steps, smoothing = self.max_iter * slabs.count // size, min(1, 2 * size / (slabs.count + 1))
         small_move = self.tol * slabs.variance() if self.tol else 0
-        smoothed, lowest, stale = 0.0, np.inf, 0
+        smoothed, lowest, stale, margin = 0.0, np.inf, 0, min(smoothing * _MARGIN, _WIDEST_MARGIN)
         for step in range(1, steps + 1):
             report("mini-batches", step - 1, steps)
             before = stream.centres.copy() if self.tol else None
             # Later batches weigh more, so that the centres shed rows that they took while still badly placed.
-            sse, _ = stream.learn(slabs.draw(size, stream.random, weight=step), self.reassignment_ratio > 0)
-            error = sse / (size * step)
+            error = learn(slabs.draw(size, stream.random, weight=step)) / (size * step)
             smoothed = error if step <= 2 else smoothed + (error - smoothed) * smoothing
             if self.verbose:
                 print(f"Batch {step} of {steps}: smoothed SSE {slabs.units.outward_sse(smoothed * slabs.mass):g}")
             if step == 1:  # its error is only that of the start
                 continue
-            lowest, stale = (smoothed, 0) if smoothed < lowest else (lowest, stale + 1)
+            lowest, stale = (smoothed, 0) if smoothed < lowest * (1 - margin) else (lowest, stale + 1)
             if self.max_no_improvement is not None and stale >= self.max_no_improvement:
                 break
             if before is not None and np.square(stream.centres - before).sum() <= small_move:

@@ -6,11 +6,26 @@ import numpy as np
 
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import squared_distance
-from covey.compute.simd import DOUBLE_LANES, full, load, load_padded, round_up, store, store_some, total
+from covey.compute.simd import (
+    DOUBLE_LANES,
+    aligned,
+    full,
+    lane_numbers,
+    load,
+    load_padded,
+    minimum,
+    round_up,
+    store,
+    store_some,
+    total,
+    where,
+)
 from covey.compute.threads import run_blocks
+from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, pack, tile
 
 PIECES = 3  # two halves, and one for rows that fit neither
 MASS, ERROR, GAIN, ODD = range(4)
+_REFRESHED = 16  # partners looked for at a time, which is as quick as one
 
 
 class Clusters(NamedTuple):
@@ -35,8 +50,13 @@ def joined(first: Clusters, second: Clusters) -> Clusters:
 
 def absorb(clusters: Clusters, rows: np.ndarray, weights: np.ndarray, labels: np.ndarray, errors: np.ndarray) -> None:
     """Add dense rows, whose squared distances to their centres are `errors`, to the clusters that `labels` names."""
-    _absorb(rows, weights, labels, errors, *clusters)
-    _balance(*clusters)
+
+    def take(start: int, stop: int) -> None:
+        part = [array[start:stop] for array in clusters]
+        _absorb(rows, weights, labels - start, errors, *part)
+        _balance(*part)
+
+    run_blocks(take, len(clusters.centres), (len(rows) / len(clusters.centres) + 1) * (10 + rows.shape[1]))
 
 
 def split(clusters: Clusters, parents: np.ndarray) -> Clusters:
@@ -59,16 +79,19 @@ def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
     size, columns = clusters.centres.shape
     partners, costs, alive = np.full(size, -1), np.empty(size), np.ones(size, bool)
 
-    def find(start: int, stop: int) -> None:
-        _find_partners(start, stop, clusters.centres, clusters.books, alive, partners, costs)
+    def find(picks: np.ndarray) -> None:
+        panel = aligned((columns, DOUBLE_LANES), np.float64)
+        lightness = np.divide(1, clusters.books[:, MASS], out=np.full(size, np.inf), where=clusters.books[:, MASS] > 0)
+        _find_partners(picks, clusters.centres, lightness, alive, panel, partners, costs)
 
     def cheapest() -> int:
         """A merger lowers no cost, so one that is out of date is a lower bound, and can wait until it is the least."""
         while partners[one := int(costs.argmin())] < 0 and costs[one] < np.inf:
-            find(one, one + 1)
+            stale = (alive & (partners < 0)).nonzero()[0]
+            find(stale[costs[stale].argsort(kind="stable")[:_REFRESHED]])
         return one
 
-    run_blocks(find, size, size * (3 + columns / 8))
+    run_blocks(lambda start, stop: find(np.arange(start, stop)), size, size * (1 + columns / 30))
     for _ in range(size - count):
         one = cheapest()
         kept, freed = sorted((one, int(partners[one])), key=lambda it: (it >= count, -clusters.books[it, MASS]))
@@ -107,7 +130,7 @@ def _absorb(
     strange = 1 + 8 / np.sqrt(centres.shape[1])  # times the mean error: squared distances vary less in many columns
     for row in range(np.uint64(len(rows))):
         cluster, weight = np.uint64(labels[row]), weights[row]
-        if weight == 0:
+        if weight == 0 or not 0 <= labels[row] < len(centres):  # the row is another thread's
             continue
         first = second = third = full(np.float64, 0)
         for column in range(0, means.shape[2], DOUBLE_LANES):
@@ -183,18 +206,28 @@ def _balance(centres: np.ndarray, books: np.ndarray, means: np.ndarray, tallies:
 
 @kernel
 def _find_partners(
-    start: int,
-    stop: int,
+    picks: np.ndarray,
     centres: np.ndarray,
-    books: np.ndarray,
+    lightness: np.ndarray,
     alive: np.ndarray,
+    panel: np.ndarray,
     partners: np.ndarray,
     costs: np.ndarray,
 ) -> None:
-    """For each of these clusters, the one whose merger with it adds least to SSE, and how much."""
-    for one in range(start, stop):
-        costs[one] = np.inf
-        for other in range(len(centres)):
-            cost = squared_distance(centres, one, centres, other) / (1 / books[one, MASS] + 1 / books[other, MASS])
-            if cost < costs[one] and alive[other] and other != one:
-                partners[one], costs[one] = other, cost
+    """For each picked cluster, the one whose merger with it adds least to SSE, and how much. Lightness is 1 / mass."""
+    for first in range(0, len(picks), DOUBLE_LANES):
+        pack(centres, picks, first, panel)
+        used = min(DOUBLE_LANES, len(picks) - first)
+        numbers = own = winners = full(np.float64, -1)
+        for lane in range(used):
+            here, one = lane_numbers(np.float64) == lane, picks[first + lane]
+            numbers, own = where(here, one, numbers), where(here, lightness[one], own)
+        best = full(np.float64, np.inf)
+        for opening in range(0, len(centres), TILE_ROWS):
+            squares = tile(panel, centres, None, opening, SQUARED_DIFFERENCE)
+            for other in range(opening, min(opening + TILE_ROWS, len(centres))):
+                if alive[other]:
+                    cost = where(numbers == other, np.inf, squares[other - opening] / (own + lightness[other]))
+                    winners, best = where(cost < best, other, winners), minimum(cost, best)
+        for lane in range(used):
+            partners[picks[first + lane]], costs[picks[first + lane]] = winners[lane], best[lane]

@@ -93,6 +93,13 @@ class Stream:
             self.exponent = batch.exponent
         return weights
 
+    def adopt(self, centres: np.ndarray, masses: np.ndarray, sse: float) -> None:
+        """Begin from clusters that were learnt elsewhere, as one piece each."""
+        self.centres[:] = self.clusters.means[:, 0, : centres.shape[1]] = centres
+        self.mass, self.sse = float(masses.sum()), sse
+        tallies = np.column_stack([masses, masses * (sse / self.mass)])
+        self.clusters.tallies[:, 0] = self.clusters.books[:, [MASS, ERROR]] = tallies
+
     def place(self, centres: np.ndarray) -> None:
         """Put the centres here. Each cluster that moves takes its pieces along."""
         self.clusters.means[:, :, : centres.shape[1]] += (centres - self.centres)[:, None]

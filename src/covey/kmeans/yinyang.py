@@ -94,7 +94,7 @@ class YinyangSearch:
         panels = math.ceil(count / LANES)
         per_group = math.ceil(panels / (columns // 2))  # so that bounds take no more room than the int16 rows
         groups = math.ceil(panels / per_group)
-        order = _neighbours_together(centres) if len(self.rows) > 16 * count else np.arange(count)
+        order = _neighbours_together(centres) if len(self.rows) > 64 * count else np.arange(count)
         self.targets = _Targets(
             aligned((panels, (columns + 1) // 2, LANES), np.float32),
             np.zeros(panels * LANES, np.float32),
