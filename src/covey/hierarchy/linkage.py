@@ -13,13 +13,18 @@ from covey.compute.checks import (
     read_only,
     refuse_overflow,
     require_memory,
-    rescaled,
-    safe_exponent,
 )
 from covey.compute.duplicates import first_copies
-from covey.compute.metrics import ALIASES, METRICS, Metric, check_distance_matrix, prepare, refuse_distances_as_rows
+from covey.compute.metrics import (
+    ALIASES,
+    METRICS,
+    Metric,
+    check_distance_matrix,
+    in_safe_units,
+    prepare,
+    refuse_distances_as_rows,
+)
 from covey.compute.threads import using_threads
-from covey.compute.tile import SQUARED_DIFFERENCE
 from covey.hierarchy.clusters import needs_rows
 from covey.hierarchy.matrix import merge_matrix
 from covey.hierarchy.merges import Merges, joined, linkage_matrix, rising_order
@@ -130,17 +135,13 @@ def _from_distances(distances: np.ndarray, masses: np.ndarray, method: Method) -
 
 
 def _from_rows(rows: np.ndarray, masses: np.ndarray, method: Method, name: str) -> Merges:
-    exponent, metric = safe_exponent(largest_magnitude(rows)), METRICS[name]
-    if name in ("cosine", "correlation"):
-        rows, exponent = prepare(rows, name), 0
-    rows = read_only(rescaled(rows, exponent).astype(np.float64, copy=False))
+    (rows, exponent), metric = in_safe_units(rows, name), METRICS[name]
 
     # Only a mean of distances needs their roots before the end.
     inner = Metric(metric.term, metric.root and method.combine == MEAN and not method.of_centres)
     merges = (_in_matrix if len(rows) <= _SMALL else _without_duplicates)(rows, masses, method, inner)
     heights = np.sqrt(merges.heights) if metric.root and not inner.root else merges.heights * metric.factor
-    squared = metric.term == SQUARED_DIFFERENCE and not metric.root
-    return merges._replace(heights=np.ldexp(heights, 2 * exponent if squared else exponent))
+    return merges._replace(heights=np.ldexp(heights, exponent))
 
 
 def _without_duplicates(rows: np.ndarray, masses: np.ndarray, method: Method, metric: Metric) -> Merges:
@@ -148,7 +149,7 @@ def _without_duplicates(rows: np.ndarray, masses: np.ndarray, method: Method, me
     distinct, copies = (np.flatnonzero(compare(firsts, np.arange(len(rows)))) for compare in (np.equal, np.less))
     if len(copies):
         rows, masses = read_only(rows[distinct]), np.bincount(firsts, masses)[distinct]
-    if _matrix_is_quicker(*rows.shape, method, metric):
+    if _matrix_is_quicker(len(rows), rows.shape[1], method, metric):
         merges = _in_matrix(rows, masses, method, metric)
     else:
         merges = spanning_tree(rows, metric) if method.combine == LEAST else merge_rows(rows, masses, method, metric)

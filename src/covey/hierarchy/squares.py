@@ -73,7 +73,7 @@ def _copy_upper(
     start: int, stop: int, flat: np.ndarray, starts: np.ndarray, scale: float, squared: bool, matrix: np.ndarray
 ) -> float:
     """Give the largest distance, or infinity if any is negative or NaN."""
-    largest = 0  # the bits of floats that are not negative rank as the floats do
+    largest: Any = 0  # the bits of floats that are not negative rank as the floats do
     for row in range(start, stop):
         source, target = flat[starts[row] :], matrix[row, row + 1 :]
         for place in range(np.uint64(len(starts) - 1 - row)):

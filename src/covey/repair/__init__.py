@@ -1,0 +1,1 @@
+"""Steps that mend any labelling, and split-and-merge."""

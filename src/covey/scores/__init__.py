@@ -1,0 +1,1 @@
+"""How good a labelling is, alone or against another."""
