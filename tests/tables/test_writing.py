@@ -20,7 +20,7 @@ def labelled(read, tmp_path):
 
     def labelled(content):
         table = read(content)
-        table.write(tmp_path / "out", "cluster", np.arange(len(table.columns[0].values)))
+        table.write(tmp_path / "out", pl.DataFrame({"cluster": np.arange(table.height)}))
         return (tmp_path / "out").read_bytes()
 
     return labelled

@@ -37,12 +37,21 @@ class DelimitedText:
         guessed = not (options.encoding or raw.isascii() or self.encoding.lower().startswith("utf"))
         self.notes = [f"Read the text as {self.encoding} (--encoding)."] if guessed else []
 
-    def write(self, path: Path, name: str, header: int | None, labels: pl.Series) -> None:
-        above = [name if row == header else None for row in range(self.cells.height - len(labels))]
-        column = pl.concat([pl.Series(above, dtype=pl.String), labels.cast(pl.String)])
-        cells = _guard_formulas(self.cells).with_columns(labels=column)
+    def write(self, path: Path, header: int | None, added: pl.DataFrame) -> None:
+        rows = range(self.cells.height - len(added))
+        above = {
+            name: pl.Series([name if row == header else None for row in rows], dtype=pl.String)
+            for name in added.columns
+        }
+        cells = _guard_formulas(self.cells.hstack(pl.concat([pl.DataFrame(above), added.cast(pl.String)])))
         text = cells.write_csv(include_header=False, separator=self.separator, line_terminator=self.line_end)
         path.write_bytes(text.encode(self.encoding))
+
+
+def write_csv(path: Path, frame: pl.DataFrame) -> None:
+    """Write a frame as plain CSV in which no text would run as a formula."""
+    cells = pl.concat([pl.DataFrame({name: [name] for name in frame.columns}), frame.cast(pl.String)])
+    _guard_formulas(cells).write_csv(path, include_header=False)
 
 
 def _decode(raw: bytes, encoding: str | None) -> tuple[str, str]:

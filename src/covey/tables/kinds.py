@@ -1,15 +1,13 @@
 """What a column holds: a measurement, or something that only looks like one."""
 
 import re
-from typing import Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from covey.tables.column import Kind
 from covey.tables.numbers import MISSING
-
-Kind = Literal["number", "category", "date", "text", "id", "constant"]
 
 ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "zip", "zipcode", "postcode", "sku", "isbn"}
 # These also end the names of measurements, such as "children number" and "price index".

@@ -1,8 +1,9 @@
 """What every file format offers, and the options that settle an ambiguous file."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -20,6 +21,10 @@ class ReadOptions:
     decimal: str | None = None
     sheet: str | None = None
     header_row: int | None = None  # From 1, as a spreadsheet counts; 0 says that there is no header.
+    kinds: Mapping[str, str] = field(default_factory=dict)  # by column name
+    missing: Sequence[str | float] = ()  # codes such as -200, for every column, or as "COLUMN=CODE" for one
+    date_order: str | None = None  # "dmy", "mdy" or "ymd"
+    settled: Mapping[str, Any] | None = None  # An earlier `Table.settled`: new rows are read as those were.
 
 
 class Source(Protocol):
@@ -29,8 +34,8 @@ class Source(Protocol):
     suffix: str
     notes: list[str]
 
-    def write(self, path: Path, name: str, header: int | None, labels: pl.Series) -> None:
-        """Write the cells with one more column: `name` in row `header`, and `labels` in the last rows."""
+    def write(self, path: Path, header: int | None, added: pl.DataFrame) -> None:
+        """Write the cells with more columns: their names in row `header`, and their cells in the last rows."""
 
 
 def counted(count: int, noun: str) -> str:

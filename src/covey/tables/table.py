@@ -3,27 +3,21 @@
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from covey.tables.column import Column
 from covey.tables.delimited import DelimitedText
-from covey.tables.kinds import Kind, kind_of_numbers, kind_of_words
+from covey.tables.kinds import kind_of_numbers, kind_of_words
 from covey.tables.layout import find_header, find_totals
-from covey.tables.numbers import Mask, Numbers, read_numbers
+from covey.tables.numbers import MISSING, Mask, Numbers, read_numbers
 from covey.tables.parquet import Parquet
 from covey.tables.source import InputError, ReadOptions, Source, counted, listed
 from covey.tables.workbook import Sheet
 
 NUMBERS_PER_WORD = 3  # A column with more words among its numbers is not a column of numbers.
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: Kind
-    values: NDArray[np.float64]  # NaN in gaps, and in rows that are not data
 
 
 @dataclass(frozen=True)
@@ -34,17 +28,47 @@ class Table:
     header: int | None
     columns: list[Column]
     notes: list[str]
+    is_data: Mask  # False for totals, empty rows and the like
+    settled: dict[str, Any]  # JSON-able; give it as `ReadOptions.settled` to read new rows in the same way
 
-    def write(self, path: Path, name: str, labels: NDArray[np.integer]) -> None:
-        """Write the file as it came, with one more column."""
+    @property
+    def height(self) -> int:
+        return len(self.is_data)
+
+    @property
+    def suffix(self) -> str:
+        """The file type that `write` produces."""
+        return self.source.suffix
+
+    def find(self, name: str) -> Column:
+        names = [column.name for column in self.columns]
+        if name not in names:
+            raise InputError(f"There is no column {name!r}.")
+        return self.columns[names.index(name)]
+
+    def labelled(self, added: pl.DataFrame) -> Any:
+        """Every row and cell of the input, and the added columns."""
+        body = self.source.cells.tail(self.height)
+        body.columns = [column.name for column in self.columns]
+        return body.hstack(self._renamed(added))
+
+    def write(self, path: Path, added: pl.DataFrame) -> None:
+        """Write the file as it came, with more columns."""
+        self.source.write(path, self.header, self._renamed(added))
+
+    def _renamed(self, added: pl.DataFrame) -> pl.DataFrame:
         taken = {column.name.casefold() for column in self.columns}
-        self.source.write(path, _unused(name, taken), self.header, pl.Series(labels))
+        return added.rename(lambda name: _unused(name, taken))
 
 
-def read_table(path: Path, options: ReadOptions) -> Table:
+def read_table(path: Any, options: ReadOptions | None = None) -> Table:
+    """Read a file, several files, a pandas or polars frame, or a 2-D array."""
+    options = options or ReadOptions()
     if options.decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {options.decimal!r}.")
-    source = _open(path, options)
+    if isinstance(path, list | tuple) and len(path) == 1:
+        path = path[0]
+    source = _open(Path(path), options) if isinstance(path, str | Path) else Parquet(pl.DataFrame(path))
     notes = list(source.notes)
     if isinstance(source, Parquet):
         header, start, written = None, 0, source.cells.columns
@@ -70,14 +94,25 @@ def read_table(path: Path, options: ReadOptions) -> Table:
         finite = values[np.isfinite(values)]
         is_numeric = cells.dtype.is_numeric() or len(finite) >= max(NUMBERS_PER_WORD * is_word.sum(), 1)
         kind = kind_of_numbers(name, finite, cells) if is_numeric else kind_of_words(name, cells)
-        columns.append(Column(cells.name, kind, values))
+        columns.append(
+            Column(cells.name, kind, values, None if kind == "number" else _words(body[cells.name], is_data))
+        )
         if kind == "number" and is_word.any():
             row = int(is_word.argmax())
             example = f"{body.item(row, cells.name)!r:.40} in row {start + row + 1}"
             strays.append(f"{counted(is_word.sum(), 'cell')} of {cells.name!r} ({example})")
     if strays:
         notes.append(f"Took cells that are not numbers as gaps: {listed(strays)}.")
-    return Table(source, header, columns, notes)
+    return Table(source, header, columns, notes, is_data, {})
+
+
+def _words(cells: pl.Series, is_data: Mask) -> pl.Series:
+    text = (
+        cells.cast(pl.String).str.strip_chars()
+        if not cells.dtype.is_nested()
+        else pl.Series([None] * len(cells), dtype=pl.String)
+    )
+    return text.set(text.str.contains(MISSING).fill_null(True) | pl.Series(~is_data), None)
 
 
 def _open(path: Path, options: ReadOptions) -> Source:

@@ -40,15 +40,15 @@ class Sheet:
         others = listed([repr(name) for name in sheets if name != self.name])
         self.notes = [f"Read the sheet {self.name!r}, and not {others} (--sheet)."] if others else []
 
-    def write(self, path: Path, name: str, header: int | None, labels: pl.Series) -> None:
-        above = [name if row == header else None for row in range(len(self.rows) - len(labels))]
+    def write(self, path: Path, header: int | None, added: pl.DataFrame) -> None:
+        above = [tuple(added.columns) if row == header else () for row in range(len(self.rows) - len(added))]
         # Built in memory, so that a full disk raises a plain OSError below.
         buffer = io.BytesIO()
         with xlsxwriter.Workbook(buffer, {"in_memory": True}) as workbook:
             sheet = workbook.add_worksheet(self.name if self.name.isalnum() and len(self.name) < 32 else None)
             formats = {kind: workbook.add_format({"num_format": code}) for kind, code in TIME_FORMATS.items()}
-            for row, (cells, label) in enumerate(zip(self.rows, above + labels.to_list(), strict=True)):
-                for column, cell in enumerate([*cells, label]):
+            for row, (cells, label) in enumerate(zip(self.rows, above + added.fill_nan(None).rows(), strict=True)):
+                for column, cell in enumerate([*cells, *label]):
                     if isinstance(cell, str | CellError):
                         sheet.write_string(row, column, _text(cell))
                     elif isinstance(cell, float):

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from covey.compute.progress import report
@@ -43,7 +44,7 @@ class Result:
         # Both files are complete before either takes its name.
         with TemporaryDirectory(dir=folder, prefix=".covey-") as scratch:
             labelled, summary = Path(scratch, f"labelled{self.table.source.suffix}"), Path(scratch, "summary.json")
-            self.table.write(labelled, "cluster", self.labels)
+            self.table.write(labelled, pl.DataFrame({"cluster": self.labels}))
             summary.write_text(json.dumps(self.summary, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
             return [file.replace(folder / file.name) for file in (labelled, summary)]
 
