@@ -20,6 +20,7 @@ from covey.compute.boxes import Boxes, lane_count, leaf_count, locate_lane
 from covey.compute.jit import inline
 from covey.compute.metrics import Metric, metric_row, metric_tile
 from covey.compute.simd import (
+    DOUBLE_LANES,
     aligned,
     bits,
     full,
@@ -66,7 +67,7 @@ def new_walk(boxes: Boxes) -> Walk:
         aligned((_LEVELS * TILE_ROWS * lanes,), dtype),
         aligned((columns, lanes), dtype),
         (1 << np.arange(lanes)).astype(boxes.groups.dtype),
-        np.zeros(_LANES + TILE_ROWS, np.int64),
+        np.zeros(_LANES + DOUBLE_LANES, np.int64),
         float(np.finfo(dtype).eps),
     )
 
@@ -193,12 +194,7 @@ def _choose_child(boxes: Boxes, walk: Walk, level: int) -> tuple[int, int]:
 @inline
 def _askers(state: np.ndarray, lane: int) -> int:
     """The queries that reach a child, as last noted."""
-    if state[_COUNT] == 1:
-        return 1
-    asked = 0
-    for query in range(TILE_ROWS):
-        asked |= (state[_LANES + query] >> lane & 1) << query
-    return asked & ((1 << state[_COUNT]) - 1)
+    return ~bits(load(state, _LANES) & (1 << lane) == 0) & ((1 << state[_COUNT]) - 1)
 
 
 @inline
