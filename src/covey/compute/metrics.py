@@ -13,6 +13,7 @@ from covey.compute.tile import (
     LARGEST_DIFFERENCE,
     SQUARED_DIFFERENCE,
     TEXTBOOK_SQUARE,
+    rough_row_tile,
     row_tile,
     tile,
 )
@@ -138,7 +139,7 @@ def _for_any_metric(tile: Any) -> Any:
     return measure
 
 
-metric_tile, metric_row = _for_any_metric(tile), _for_any_metric(row_tile)
+metric_tile, metric_row, rough_metric_row = map(_for_any_metric, (tile, row_tile, rough_row_tile))
 
 
 @inline

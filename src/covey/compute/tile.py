@@ -5,6 +5,7 @@ sums and minima over other points need no shuffles. `tile` meets a panel with `T
 """
 
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -96,7 +97,19 @@ def _row_numbers(context: Any, builder: Any, kinds: Any, values: Any, count: int
     return [context.cast(builder, number, picks_kind.dtype, types.intp) for number in picked]
 
 
-def _tile_of(height: int) -> Callable[..., Any]:
+def _deal_columns(builder: Any, columns: Any, chains: int, add_column: Callable[[Any, int], None]) -> None:
+    """Give each chain a column in turn, and the first chain any that are left over."""
+    step = columns.type(chains)
+    with cgutils.for_range(builder, builder.udiv(columns, step)) as turn:
+        for chain in range(chains):
+            add_column(builder.add(builder.mul(turn.index, step), step.type(chain)), chain)
+    if chains > 1:
+        left = builder.urem(columns, step)
+        with cgutils.for_range(builder, left) as extra:
+            add_column(builder.add(builder.sub(columns, left), extra.index), 0)
+
+
+def _tile_of(height: int, chains: int = 1) -> Callable[..., Any]:
     @intrinsic
     def tile(_: Any, panel: Any, rows: Any, picks: Any, first: Any, term: Any) -> Any:
         """Accumulate `term` over the panel's columns, between its lanes and each of `height` rows.
@@ -117,16 +130,20 @@ def _tile_of(height: int) -> Callable[..., Any]:
             numbers = _row_numbers(context, builder, signature.args[1:4], arguments[1:4], height)
             paired = term.literal_value == PAIRED_PRODUCT
             zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes) if paired else kind, None)
-            totals = [cgutils.alloca_once_value(builder, zeros) for _ in numbers]
-            with cgutils.for_range(builder, length(context, builder, panel, arguments[0])) as column:
-                at = address(context, builder, panel, arguments[0], [column.index, column.index.type(0)], vector.lanes)
+            totals = [[cgutils.alloca_once_value(builder, zeros) for _ in numbers] for _ in range(chains)]
+
+            def add_column(column: Any, chain: int) -> None:
+                at = address(context, builder, panel, arguments[0], [column, column.type(0)], vector.lanes)
                 lanes = read(builder, at, context.get_data_type(panel.dtype), vector.lanes)
                 lanes = builder.sitofp(lanes, kind) if panel.dtype == types.int16 else lanes
-                for number, total in zip(numbers, totals, strict=True):
-                    value = builder.load(address(context, builder, rows, arguments[1], [number, column.index]))
+                for number, total in zip(numbers, totals[chain], strict=True):
+                    value = builder.load(address(context, builder, rows, arguments[1], [number, column]))
                     value = broadcast(builder, context.cast(builder, value, rows.dtype, vector.dtype), vector.lanes)
                     builder.store(accumulate(builder, builder.load(total), lanes, value), total)
-            sums = [builder.load(total) for total in totals]
+
+            _deal_columns(builder, length(context, builder, panel, arguments[0]), chains, add_column)
+            join = partial(larger, builder) if term.literal_value == LARGEST_DIFFERENCE else builder.fadd
+            sums = [reduce(join, map(builder.load, parts)) for parts in zip(*totals, strict=True)]
             return context.make_tuple(
                 builder, result, [builder.sitofp(each, kind) for each in sums] if paired else sums
             )
@@ -138,6 +155,7 @@ def _tile_of(height: int) -> Callable[..., Any]:
 
 tile = _tile_of(TILE_ROWS)
 row_tile = _tile_of(1)  # for a row that has no company
+rough_row_tile = _tile_of(1, chains=4)  # faster, since no sum waits for the last, but it rounds differently
 
 
 @intrinsic

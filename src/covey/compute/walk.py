@@ -18,7 +18,7 @@ import numpy as np
 
 from covey.compute.boxes import Boxes, lane_count, leaf_count, locate_lane
 from covey.compute.jit import inline
-from covey.compute.metrics import Metric, metric_row, metric_tile
+from covey.compute.metrics import Metric, metric_tile, rough_metric_row
 from covey.compute.simd import (
     DOUBLE_LANES,
     aligned,
@@ -208,7 +208,7 @@ def _measure_boxes(boxes: Boxes, walk: Walk, metric: Metric, level: int, node: i
                 highs = load(boxes.highs, (node - leaf_count(boxes), column, 0))
                 nearest = maximum(load(boxes.lows, (node, column, 0)), minimum(highs, walk.queries[query, column]))
                 store(walk.corner, (column, 0), nearest)
-            values = metric_row(walk.corner, walk.queries, query, metric)[0]
+            values = rough_metric_row(walk.corner, walk.queries, query, metric)[0]
             parent, lane = locate_lane(walk.values, boxes.parents[walk.state[_HOME + query]])
             home = load(walk.lane_bits, 0) == (parent == node) << lane
             values = where(home | (load(boxes.groups, (node, 0)) == walk.groups[query]), np.inf, values)
@@ -233,7 +233,7 @@ def _scan_leaves(boxes: Boxes, walk: Walk, metric: Metric, first: int, waiting: 
             reached, asked, visits = reached & asked, 0, visits + TILE_ROWS // 2
         while asked:
             query, asked, visits = lowest_bit(asked), asked & (asked - 1), visits + 1
-            values = metric_row(panel, walk.queries, query, metric)[0]
+            values = rough_metric_row(panel, walk.queries, query, metric)[0]
             store(walk.values, _slot(walk.values, 0, query), values)
             reached |= (bits(values < _reaches(walk.limits, query, extras)) != 0) << query
         lane = lowest_bit(waiting)
