@@ -20,6 +20,7 @@ from covey.hierarchy.squares import Groups, square_of_groups
 
 _STAGE = 0.4  # the share of the clusters that a stage merges away
 _FEWEST_IN_A_ROUND = 32
+_FEW = 1000  # clusters, whose matrix costs next to nothing
 _MODEST_MATRIX = 2**30  # bytes
 
 
@@ -57,7 +58,7 @@ class _Stage:
     def __init__(self, forest: Forest, rows: int) -> None:
         self.forest, self.rows, self.count = forest, rows, len(forest.links.keys)
         self.merges, self.done, self.work = Merges.room_for(self.count - 1), 0, 0.0
-        self.goal = int(self.count * _STAGE) if self.count > 500 else self.count - 1
+        self.goal = int(self.count * _STAGE) if self.count > _FEW // 2 else self.count - 1
         self.search_cost = 50 + self.count * forest.clusters.anchors.shape[1] / 100
 
     def run(self) -> None:
@@ -79,7 +80,7 @@ class _Stage:
 
     def too_costly(self) -> bool:
         left = self.count - self.done
-        return needs_rows(self.forest.method, self.forest.metric) and (left < 1000 or self.work > matrix_cost(left))
+        return needs_rows(self.forest.method, self.forest.metric) and (left < _FEW or self.work > matrix_cost(left))
 
     def _going(self) -> bool:
         report("merging", self.rows - self.count + self.done, self.rows - 1)
