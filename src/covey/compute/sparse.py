@@ -38,9 +38,9 @@ def as_csr(rows: Any) -> Csr:
     return Csr(read_only(rows.data), read_only(rows.indices), read_only(rows.indptr))
 
 
-def fill_squares(rows: Any, targets: np.ndarray, squares: np.ndarray) -> None:
-    """Every row's squared distance to every target."""
-    csr, packed = as_csr(rows), _pack(targets, np.float64)
+def fill_squares(rows: Any, targets: np.ndarray, squares: np.ndarray, dtype: type = np.float64) -> None:
+    """Every row's squared distance to every target. With float32 as the `dtype`, they are good to five digits."""
+    csr, packed = as_csr(rows), _pack(targets, dtype)
 
     def fill(start: int, stop: int) -> None:
         _fill_squares(start, stop, csr, targets, packed, np.empty(packed.norms.shape[1]), squares)
@@ -159,7 +159,7 @@ def _fill_squares(
     for row in range(start, stop):
         norm = _dot_squares(rows, row, packed, len(targets), rough)
         for target in range(len(targets)):
-            cancelled = rough[target] < 0.01 * (norm + packed.norms[0, target])
+            cancelled = rough[target] < 0.01 * (norm + packed.floor + packed.norms[0, target])
             squares[row, target] = (
                 _direct_square(rows, row, targets, packed.norms, target) if cancelled else rough[target]
             )

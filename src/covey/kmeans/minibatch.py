@@ -199,7 +199,7 @@ class MiniBatchKMeans(CentreModel):
         if centres.shape != stream.centres.shape:
             raise ValueError(f"cluster_centers_ has shape {centres.shape}, but was fitted as {stream.centres.shape}")
         centres = np.ldexp(centres, -stream.exponent) if stream.exponent else centres
-        if centres.tobytes() != stream.centres.tobytes():
+        if (centres != stream.centres).any():
             largest_magnitude(as_rows(centres), "cluster_centers_")
             stream.place(centres)
 

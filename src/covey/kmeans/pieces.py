@@ -98,6 +98,8 @@ def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
         _merge(clusters, kept, freed)
         alive[freed], costs[freed], partners[kept] = False, np.inf, -1
         partners[(partners == kept) | (partners == freed)] = -1
+    if size == count:
+        return clusters, float(costs.min())
     order = np.arange(count)
     order[~alive[:count]] = count + alive[count:].nonzero()[0]
     return Clusters(*(array[order] for array in clusters)), float(costs[cheapest()])

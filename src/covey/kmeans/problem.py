@@ -36,6 +36,6 @@ class Problem(NamedTuple):
 def pose(rows: Any, sample_weight: Any = None, centres: np.ndarray | None = None) -> Problem:
     """Refuse NaN, infinity and bad weights. Any `centres` are brought into range too, by `Problem.inward`."""
     weights = as_weights(sample_weight, rows.shape[0])
-    exponent = safe_exponent(max(largest_magnitude(rows), 0 if centres is None else np.abs(centres).max()))
+    exponent = safe_exponent(max(largest_magnitude(rows), 0 if centres is None else max(centres.max(), -centres.min())))
     weight_exponent = 0 if sample_weight is None else safe_exponent(weights.max())
     return Problem(rescaled(rows, exponent), rescaled(weights, weight_exponent), exponent, weight_exponent)

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from covey.compute.distances import nearest, pairwise, squared_moves
+from covey.compute.distances import nearest, squared_moves
 from covey.compute.metrics import METRICS
 from covey.compute.progress import on_progress, report
 from covey.compute.rows import dense_rows
+from covey.compute.sparse import fill_squares
 
 
 class SparseSearch:
@@ -42,7 +43,7 @@ def sparse_plus_plus(rows: Any, weights: np.ndarray, draws: np.ndarray) -> np.nd
         shares = np.cumsum(weights * closest if step and closest[weights > 0].any() else weights)
         trials = shares.searchsorted((1 - (uniform if step else uniform[:1])) * shares[-1])
         with on_progress(None):
-            squares = pairwise(rows, dense_rows(rows, trials), METRICS["sqeuclidean"])
+            fill_squares(rows, dense_rows(rows, trials), squares := np.empty((len(weights), len(trials))), np.float32)
         np.minimum(squares, closest[:, None], out=squares)
         winner = np.einsum("i,ij->j", weights, squares).argmin()
         chosen[step], closest = trials[winner], squares[:, winner].copy()

@@ -82,7 +82,11 @@ class Totals:
         """The mean of each cluster. An empty one keeps its centre."""
         means, empty = np.empty(centres.shape), self.sizes == 0
         means[empty] = centres[empty]
-        while not _divide(self.ledger.sums, self.sizes, self.peaks, means):
+
+        def divide(start: int, stop: int) -> bool:
+            return _divide(start, stop, self.ledger.sums, self.sizes, self.peaks, means)
+
+        while not all(run_blocks(divide, len(means), means.shape[1] * len(self.ledger.moved))):
             labels = self.ledger.counted.copy()
             self._clear()
             self.update(labels)
@@ -195,10 +199,10 @@ def _sum_parts(sums: np.ndarray, cluster: int, column: int) -> tuple[Any, Any]:
 
 
 @kernel
-def _divide(sums: np.ndarray, sizes: np.ndarray, peaks: np.ndarray, means: np.ndarray) -> bool:
+def _divide(start: int, stop: int, sums: np.ndarray, sizes: np.ndarray, peaks: np.ndarray, means: np.ndarray) -> bool:
     """False if a huge row or weight has passed through some cluster, whose sums must then be counted afresh."""
     columns = means.shape[1]
-    for cluster in range(len(means)):
+    for cluster in range(start, stop):
         if sizes[cluster]:
             totals, errors = _sum_parts(sums, cluster, sums.shape[3] - DOUBLE_LANES)
             weight, weight_error = totals[DOUBLE_LANES - 1], errors[DOUBLE_LANES - 1]
