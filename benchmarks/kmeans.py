@@ -55,6 +55,8 @@ def races() -> Iterator[Race]:
             yield Race(f"Predict against GEMM, {shape}", 0.8, partial(predict, rows, k, _gemm))
     for name, k, dtype in PUBLIC:
         yield Race(f"Lloyd, {name} {dtype}, k={k}", None, partial(lloyd, partial(public, name, dtype), k))
+    few = partial(overlapping, 5000, 128, 16, "float32")
+    yield Race("Predict, 5,000 x 128 float32, k=16", 1, partial(predict, few, 16, _predicting_peers))
     yield Race("Small fit, 1,000 x 4 float64, k=5", 1.5, small_fit)
     for columns in 4, 128:
         yield Race(f"First fit, 1,000 x {columns} float64, k=5", 0.2, partial(first_fit, columns))
@@ -104,7 +106,7 @@ def predict(rows: Rows, k: int, peers: Callable[[np.ndarray, np.ndarray], dict[s
 def small_fit() -> Result:
     X = overlapping(1000, 4, 5)
     peers = {"scikit-learn": lambda: sklearn.cluster.KMeans(5, n_init=1, random_state=0).fit(X).cluster_centers_}
-    return compete(lambda: covey.KMeans(5, n_init=1, random_state=0).fit(X), peers, partial(_check_fit, X, 0.1))
+    return compete(lambda: covey.KMeans(5, relocate=0, random_state=0).fit(X), peers, partial(_check_fit, X, 0.1))
 
 
 def first_fit(columns: int) -> Result:

@@ -8,7 +8,7 @@ import numpy as np
 import sklearn.cluster
 
 import covey
-from benchmarks.harness.data import overlapping, public
+from benchmarks.harness.data import documents, news, overlapping, public
 from benchmarks.harness.race import Race, Result, compete, require
 
 SHAPES = [(200_000, 3, 16, "float32"), (200_000, 32, 64, "float32"), (100_000, 128, 256, "float32")]
@@ -18,13 +18,15 @@ PUBLIC = [("world_cities", 100, "float64"), ("mnist_test", 50, "float32")]
 def races() -> Iterator[Race]:
     sets = [(f"{n:,} x {d} {dtype}", partial(overlapping, n, d, k, dtype), k) for n, d, k, dtype in SHAPES]
     sets += [(f"{name} {dtype}", partial(public, name, dtype), k) for name, k, dtype in PUBLIC]
+    sets += [("bbc_news sparse", news, 20), ("50,000 x 50,000 sparse", partial(documents, 50_000, 50_000), 20)]
     for name, rows, k in sets:
         yield Race(f"Mini-batch fit, {name}, k={k}", 3, partial(race, rows, k, lambda model, X: model.fit(X)))
         yield Race(f"Mini-batch stream, {name}, k={k}", 3, partial(race, rows, k, _stream))
 
 
 def race(rows: Callable[[], np.ndarray], k: int, learn: Callable[[Any, np.ndarray], Any]) -> Result:
-    X = np.random.default_rng(0).permutation(rows())
+    X = rows()
+    X = X[np.random.default_rng(0).permutation(X.shape[0])]
 
     def check(ours: Any, peers: dict[str, Any]) -> str:
         excess = ours.score(X) / peers["scikit-learn"].score(X) - 1
@@ -39,6 +41,6 @@ def race(rows: Callable[[], np.ndarray], k: int, learn: Callable[[Any, np.ndarra
 
 
 def _stream(model: Any, X: np.ndarray) -> Any:
-    for start in range(0, len(X), 1024):
+    for start in range(0, X.shape[0], 1024):
         model.partial_fit(X[start : start + 1024])
     return model

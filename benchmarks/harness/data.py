@@ -4,6 +4,9 @@ import os
 from pathlib import Path
 
 import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 
 from benchmarks.harness.race import Skipped
 
@@ -20,9 +23,28 @@ def overlapping(count: int, columns: int, clusters: int, dtype: str = "float64")
     return rows
 
 
-def public(name: str, dtype: str = "float64") -> np.ndarray:
-    path = _SHARED / "large" / f"{name}.npz"
-    if not path.exists():
-        raise Skipped(f"{path} is absent")
-    with np.load(path) as arrays:
+def documents(count: int, words: int, topics: int = 20, length: int = 40) -> csr_array:
+    """TF-IDF of words with Zipf's frequencies. For 30% of its words, a document uses its topic's own ranking."""
+    rng = np.random.default_rng(0)
+    ranks = (words ** rng.random((count, length))).astype(np.int32) - 1
+    shifts = rng.integers(words, size=topics, dtype=np.int32)[rng.integers(topics, size=(count, 1))]
+    columns = (ranks + shifts * (rng.random(ranks.shape) < 0.3)).ravel() % words
+    counts = csr_array((np.ones(ranks.size), columns, length * np.arange(count + 1, dtype=np.int32)), (count, words))
+    counts.sum_duplicates()
+    return TfidfTransformer().fit_transform(counts)
+
+
+def public(name: str, dtype: str = "float64", folder: str = "large") -> np.ndarray:
+    with np.load(_present(f"{folder}/{name}.npz")) as arrays:
         return np.ascontiguousarray(arrays["X"], dtype)
+
+
+def news() -> csr_array:
+    """TF-IDF of the BBC's articles."""
+    return TfidfVectorizer(stop_words="english").fit_transform(pl.read_csv(_present("tables/bbc_news.csv"))["Text"])
+
+
+def _present(name: str) -> Path:
+    if not (path := _SHARED / name).exists():
+        raise Skipped(f"{path} is absent")
+    return path
