@@ -66,7 +66,7 @@ class Totals:
             -(-count // parts),
         )
         self.peaks = np.empty((clusters, 2))
-        self.sizes, self.cluster_weights = np.empty(clusters, np.int64), np.empty(clusters)
+        self.sizes = np.empty(clusters, np.int64)
         self._clear()
 
     def update(self, labels: np.ndarray) -> float:
@@ -76,7 +76,12 @@ class Totals:
             _move(start, stop, self.dense, self.sparse, self.weights, labels, self.ledger, np.empty(_CHUNK, np.uint64))
 
         run_blocks(move, len(self.ledger.moved), self.ledger.part_rows * (1 + self.row_size / 50))
-        return _gather_parts(self.ledger, self.sizes, self.cluster_weights)
+        np.add.reduce(self.ledger.sizes, out=self.sizes)
+        return sum(self.ledger.moved.tolist())
+
+    @property
+    def cluster_weights(self) -> np.ndarray:
+        return self.ledger.sums[..., -1].sum(axis=2).sum(axis=0)
 
     def means(self, centres: np.ndarray) -> np.ndarray:
         """The mean of each cluster. An empty one keeps its centre."""
@@ -86,7 +91,7 @@ class Totals:
         def divide(start: int, stop: int) -> bool:
             return _divide(start, stop, self.ledger.sums, self.sizes, self.peaks, means)
 
-        while not all(run_blocks(divide, len(means), means.shape[1] * len(self.ledger.moved))):
+        while not all(run_blocks(divide, len(means), centres.shape[1] * len(self.ledger.moved))):
             labels = self.ledger.counted.copy()
             self._clear()
             self.update(labels)
@@ -174,19 +179,6 @@ def _add_sparse_row(rows: Csr, row: int, weight: float, sums: np.ndarray) -> Non
         column, term = np.uint64(rows.columns[place]), rows.values[place] * weight
         error = sums[1, column] + fma(rows.values[place], weight, -term)
         sums[0, column], sums[1, column] = two_sum(sums[0, column], error, term)
-
-
-@kernel
-def _gather_parts(ledger: _Ledger, sizes: np.ndarray, cluster_weights: np.ndarray) -> float:
-    for cluster in range(len(sizes)):
-        sizes[cluster] = cluster_weights[cluster] = 0
-    moved = 0.0
-    for part in range(len(ledger.moved)):
-        moved += ledger.moved[part]
-        for cluster in range(len(sizes)):
-            sizes[cluster] += ledger.sizes[part, cluster]
-            cluster_weights[cluster] += ledger.sums[part, cluster, 0, -1] + ledger.sums[part, cluster, 1, -1]
-    return moved
 
 
 @inline
