@@ -16,6 +16,7 @@ SHAPES = {
     "blobs": blobs(2500, 5, 6),
     "wide": blobs(1600, 70, 6),
     "islands": RANDOM.normal(size=(2500, 3)) + 300 * RANDOM.normal(size=(20, 3))[RANDOM.integers(20, size=2500)],
+    "far apart": RANDOM.normal(size=(2000, 8)) + 1e4 * RANDOM.integers(2, size=(2000, 1)),
     "grid": RANDOM.permutation(np.indices((50, 50)).reshape(2, -1).T),
     "growing gaps": 1.02 ** np.arange(2000)[:, None],
     "outlier": np.vstack([blobs(2000, 2, 3), [[1e15, 0]]]),

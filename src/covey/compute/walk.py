@@ -98,8 +98,11 @@ def start_walk(boxes: Boxes, walk: Walk, points: np.ndarray, first: int, count: 
 @inline
 def set_reach(walk: Walk, query: int, reach: float, slope: float) -> None:
     """Both are raised for rounding by a share of themselves, so a caller that subtracts must allow for its own."""
-    margin = 1 + _LOOSENING + (walk.queries.shape[1] + 8) * walk.rounding
-    walk.limits[np.uint64(_REACH + query)] = reach * margin + walk.limits[np.uint64(_SLACK + query)]
+    loosening, slack, tight = _LOOSENING, np.float64(walk.limits[np.uint64(_SLACK + query)]), 8 * walk.rounding
+    if slope == 0 and reach * tight > slack:  # from afar, a whole cluster may lie within the usual loosening
+        loosening, slack = tight, slack * (_LOOSENING / tight)
+    margin = 1 + loosening + (walk.queries.shape[1] + 8) * walk.rounding
+    walk.limits[np.uint64(_REACH + query)] = reach * margin + slack
     walk.limits[np.uint64(_SLOPE + query)] = slope * margin
 
 
