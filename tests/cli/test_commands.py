@@ -31,7 +31,7 @@ def test_sizes_and_centres_are_printed_in_original_units(capsys):
         "spend 20 9,250",
         "visits 20.8 1.5",
         "Not used: id (id).",
-        "Filled 1 gap with the column's median: 'visits' (1).",
+        "Filled 1 gap with the column's typical value: 'visits' (1).",
         "Rows labelled -1, as totals or for lack of a usable number: 1.",
         f"Wrote {Path('out/labelled.csv')} and {Path('out/summary.json')}",
     ]

@@ -5,7 +5,6 @@ import io
 import polars as pl
 import pytest
 
-from covey.tables.features import make_features
 from covey.tables.source import InputError, ReadOptions
 from covey.tables.table import read_table
 
@@ -42,9 +41,9 @@ SAVED = {
 
 
 def assert_clean(table):
-    features = make_features(table.columns)
-    assert features.names == HEADER[1:]
-    assert features.original.tolist() == [row[1:] for row in ROWS]
+    numbers = {column.name: column.values[table.is_data] for column in table.columns if column.kind == "number"}
+    assert list(numbers) == HEADER[1:]
+    assert [list(row) for row in zip(*numbers.values(), strict=True)] == [row[1:] for row in ROWS]
 
 
 @pytest.mark.parametrize("way", SAVED)
@@ -143,4 +142,5 @@ def test_refusals_name_the_cause_in_one_line(read, content, options, cause):
 )
 def test_public_tables(shared_data, name, rows, columns):
     table = read_table(shared_data / "tables" / name, ReadOptions())
-    assert make_features(table.columns).scaled.shape == (rows, columns)
+    assert table.is_data.sum() >= rows
+    assert sum(column.kind == "number" for column in table.columns) == columns

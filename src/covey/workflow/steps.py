@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from covey.compute.progress import report
 from covey.kmeans.estimator import KMeans
-from covey.tables.features import Features, make_features
+from covey.tables.features import Features, PrepareOptions, fit_recipe
 from covey.tables.source import InputError, ReadOptions, counted
 from covey.tables.table import Table, read_table
 from covey.workflow.result import Result
@@ -20,11 +20,16 @@ def cluster(path: Path, k: int, seed: int = 0, options: ReadOptions | None = Non
     """Cluster the rows of a CSV, xlsx or Parquet file by k-means on its standardised columns of numbers."""
     report("reading", 0, 1)
     table = read_table(path, options or ReadOptions())
-    features = make_features(table.columns)
-    _require_distinct_rows(features.scaled, k)
+    numbers = [column for column in table.columns if column.kind == "number"]
+    if not numbers:
+        raise InputError("There is no column of numbers to cluster on.")
+    recipe = fit_recipe(numbers, PrepareOptions(scaling="standard"))
+    features = recipe.apply(numbers)
+    table.notes.extend(recipe.notes)
+    _require_distinct_rows(features.rows, k)
 
     # Run until no row moves, so that the centres reported, which are means, are those that gave the labels.
-    model = KMeans(k, tol=0, random_state=seed).fit(features.scaled)
+    model = KMeans(k, tol=0, random_state=seed).fit(features.rows)
 
     labels = np.full(len(features.usable), SET_ASIDE)
     labels[features.usable] = _largest_first(model.labels_)
@@ -49,7 +54,9 @@ def _largest_first(labels: NDArray[np.integer]) -> NDArray[np.intp]:
 def _summarise(table: Table, features: Features, labels: NDArray[np.intp], sse: float, seed: int) -> dict[str, Any]:
     members = labels[features.usable]
     sizes = np.bincount(members)
-    centres = np.transpose([np.bincount(members, weights=column) for column in features.original.T]) / sizes[:, None]
+    original = [table.find(name).values[features.usable] for name in features.names]
+    original = [np.where(np.isnan(values), np.nanmedian(values), values) for values in original]
+    centres = np.transpose([np.bincount(members, weights=column) for column in original]) / sizes[:, None]
     used = set(features.names)
     return {
         "rows": len(labels),
@@ -69,5 +76,5 @@ def _summarise(table: Table, features: Features, labels: NDArray[np.intp], sse: 
             }
             for number, (size, centre) in enumerate(zip(sizes.tolist(), centres.tolist(), strict=True))
         ],
-        "notes": table.notes + features.notes,
+        "notes": table.notes,
     }

@@ -47,7 +47,9 @@ def fit_category(column: Column, most: int) -> tuple[CategoryStep, str]:
     if not keys:
         raise InputError(f"No category of {column.name!r} is shared by enough rows to cluster on.")
     words = words_of(column)
-    said = f"one feature for each of {len(keys)} categories" if len(keys) > 1 else "one feature, for its common category"
+    said = (
+        f"one feature for each of {len(keys)} categories" if len(keys) > 1 else "one feature, for its common category"
+    )
     if rare := words.count() - sum(counts):
         said += f"; {counted(rare, 'cell')} of rarer ones taken as gaps"
     return CategoryStep(column.name, WEIGHT, keys, [count / words.count() for count in counts]), said

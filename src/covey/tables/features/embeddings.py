@@ -1,6 +1,7 @@
 """A column of text as sentence embeddings, from a model in ONNX form. Such a file holds a graph, never code."""
 
 import json
+import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -59,13 +60,15 @@ def fit_embedding(column: Column, name: str) -> tuple[EmbeddingStep, str]:
 
 class _SentenceModel:
     def __init__(self, folder: Path, origin: str) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Otherwise the runtime reports its use to its maker.
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         self.origin = origin
-        self.tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self.tokenizer.no_padding()
-        self.tokenizer.enable_truncation(_settings(folder / SETTINGS).get("max_seq_length") or MOST_TOKENS)
+        tokenizer = Tokenizer.from_file(folder / TOKENIZER)
+        tokenizer.padding = None
+        tokenizer.truncation = Truncation(_settings(folder / SETTINGS).get("max_seq_length") or MOST_TOKENS)
+        self.tokenizer = tokenizer.compile()
         pooling = _settings(folder / POOLING)
         self.pooled = slice(None)
         if pooling.get("pooling_mode_cls_token"):

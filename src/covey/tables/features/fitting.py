@@ -19,7 +19,7 @@ from covey.tables.features.vectors import fit_vectors
 from covey.tables.source import InputError, counted, listed
 
 NEAR_COPY, CORRELATED, ASSOCIATED = 0.98, 0.9, 0.3
-MANY_GAPS = 0.05
+MANY_GAPS, FEW_GAPS = 0.05, 5
 SAMPLE = 10_000  # rows on which columns are compared
 PCA_SAMPLE = 50_000
 INDICATOR_CELLS, FEWEST_CATEGORIES = 40_000_000, 5  # A long table keeps fewer categories, to bound its memory.
@@ -89,7 +89,10 @@ def _sample(columns: Sequence[Column], count: int, seed: int) -> Sequence[Column
 def _weights(weights: Mapping[str, float], names: list[str]) -> dict[str, float]:
     """By the columns' own names, which an option may give in another case or spacing."""
     loosely = {"".join(name.split()).casefold(): name for name in names}
-    matched = {name if name in names else loosely.get("".join(name.split()).casefold()): weight for name, weight in weights.items()}
+    matched = {
+        name if name in names else loosely.get("".join(name.split()).casefold()): weight
+        for name, weight in weights.items()
+    }
     return {name: float(weight) for name, weight in matched.items() if name and weight}
 
 
@@ -115,7 +118,9 @@ def _share_among_copies(fitted: Fitted, sample: Sequence[Column]) -> list[str]:
             _reweigh(fitted, names[n], len(block) ** -0.5, f"shares one weight among {len(block)} near copies")
     for block in relations.blocks(strengths, CORRELATED):
         if block not in copies:
-            notes.append(f"Correlated at 0.9 or more, and each counts in full: {listed([repr(names[n]) for n in block])}.")
+            notes.append(
+                f"Correlated at 0.9 or more, and each counts in full: {listed([repr(names[n]) for n in block])}."
+            )
     return notes
 
 
@@ -139,12 +144,12 @@ def _settle_gaps(recipe: Recipe, columns: Sequence[Column], may_leave_out: bool)
     fewest = int(np.ceil(np.median(cells[cells > 0]) / 3))
     usable = cells >= fewest
     gaps = np.count_nonzero(usable & ~present, axis=1)
-    by_observed = may_leave_out and bool(gaps.sum() > MANY_GAPS * usable.sum() * len(columns))
+    by_observed = may_leave_out and bool(gaps.sum() > max(MANY_GAPS * usable.sum() * len(columns), FEW_GAPS))
     notes = []
     if gaps.any():
         where = listed([f"{columns[n].name!r} ({gaps[n]:,})" for n in np.argsort(-gaps, kind="stable") if gaps[n]])
         count = counted(gaps.sum(), "gap")
-        how = f"Left {count} out of the distances" if by_observed else f"Filled {count} with the column's median or shares"
+        how = f"Left {count} out of the distances" if by_observed else f"Filled {count} with the column's typical value"
         notes.append(f"{how}: {where}.")
     return replace(recipe, fewest_cells=fewest, by_observed=by_observed, notes=notes + recipe.notes)
 

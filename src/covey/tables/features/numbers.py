@@ -64,7 +64,8 @@ class NumberStep(Step):
             return value
         # Databases share no name for the lesser of two numbers.
         low, high, rounder = literal(-CLIP), literal(CLIP), literal(ROUNDER)
-        return f"CASE WHEN {value} < {low} THEN {low} WHEN {value} > {high} THEN {high} ELSE {value} + {rounder} - {rounder} END"
+        limits = f"WHEN {value} < {low} THEN {low} WHEN {value} > {high} THEN {high}"
+        return f"CASE {limits} ELSE {value} + {rounder} - {rounder} END"
 
 
 def fit_number(column: Column, scaling: str) -> tuple[NumberStep, str]:

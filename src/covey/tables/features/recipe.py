@@ -115,7 +115,9 @@ class Recipe:
 
 def _projected(features: Features, projection: np.ndarray) -> Features:
     # Unlike BLAS, einsum gives a row the same bits whatever its neighbours and the thread count.
-    rows, unclipped = (np.einsum("ij,jk", part, projection[:-1]) - projection[-1] for part in (features.rows, features.unclipped))
+    rows, unclipped = (
+        np.einsum("ij,jk", part, projection[:-1]) - projection[-1] for part in (features.rows, features.unclipped)
+    )
     count = projection.shape[1]
     return replace(
         features,

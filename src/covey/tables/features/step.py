@@ -57,7 +57,9 @@ class Step(ABC):
     @classmethod
     def from_data(cls, data: dict[str, Any], prefix: str, arrays: dict[str, np.ndarray]) -> Self:
         saved = {
-            item.name: checked(arrays[f"{prefix}_{item.name}"] if item.type is np.ndarray else data[item.name], item.type)
+            item.name: checked(
+                arrays[f"{prefix}_{item.name}"] if item.type is np.ndarray else data[item.name], item.type
+            )
             for item in fields(cls)
         }
         step = cls(**saved)
