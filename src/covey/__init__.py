@@ -13,6 +13,14 @@ if TYPE_CHECKING:
     from covey.kmeans.estimator import KMeans as KMeans
     from covey.kmeans.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from covey.medoids.estimator import KMedoids as KMedoids
+    from covey.scores.centres import calinski_harabasz_score as calinski_harabasz_score
+    from covey.scores.centres import davies_bouldin_score as davies_bouldin_score
+    from covey.scores.centres import sse as sse
+    from covey.scores.compare import compare as compare
+    from covey.scores.connectivity import connectivity_score as connectivity_score
+    from covey.scores.silhouette import silhouette as silhouette
+    from covey.scores.silhouette import silhouette_samples as silhouette_samples
+    from covey.scores.silhouette import silhouette_score as silhouette_score
 
 __version__ = "0.1.0"
 
@@ -25,8 +33,16 @@ _HOMES = {
     "KMedoids": "medoids.estimator",
     "MiniBatchKMeans": "kmeans.minibatch",
     "Tree": "hierarchy.tree",
+    "calinski_harabasz_score": "scores.centres",
+    "compare": "scores.compare",
+    "connectivity_score": "scores.connectivity",
+    "davies_bouldin_score": "scores.centres",
     "linkage": "hierarchy.linkage",
     "on_progress": "compute.progress",
+    "silhouette": "scores.silhouette",
+    "silhouette_samples": "scores.silhouette",
+    "silhouette_score": "scores.silhouette",
+    "sse": "scores.centres",
 }
 __all__ = list(_HOMES)
 

@@ -105,7 +105,7 @@ def choose_measure(metric: Any, parameters: Any, rows: np.ndarray, weights: np.n
     try:
         name = metric_name(metric)
     except ValueError:
-        return FromScipy(metric, _with_spread(metric, parameters or {}, rows, weights))
+        return FromScipy(metric, with_spread(metric, parameters or {}, rows, weights))
     if name == "precomputed":
         if parameters:
             raise ValueError("metric_params cannot be used with metric='precomputed'")
@@ -113,7 +113,7 @@ def choose_measure(metric: Any, parameters: Any, rows: np.ndarray, weights: np.n
     return FromScipy("cityblock" if name == "manhattan" else name, parameters) if parameters else Tiled(name)
 
 
-def _with_spread(metric: Any, parameters: dict[str, Any], rows: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
+def with_spread(metric: Any, parameters: dict[str, Any], rows: np.ndarray, weights: np.ndarray) -> dict[str, Any]:
     """scipy would estimate the spread anew from each block of rows, so fix it at that of the rows being fitted."""
     name = str(getattr(metric, "__name__", metric)).lower()
     key = "V" if name in ("seuclidean", "se", "s") else "VI" if name in ("mahalanobis", "mahal", "mah") else None

@@ -1,0 +1,100 @@
+"""Weighted sums of distances from some rows to every cluster, for many labellings in one pass."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from covey.compute.distances import pairwise
+from covey.compute.jit import kernel
+from covey.compute.metrics import Metric, finish, metric_tile
+from covey.compute.rows import take_rows
+from covey.compute.simd import DOUBLE_LANES, aligned, full, load, store
+from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, pack
+from covey.scores.centres import Scatter
+from covey.scores.labelling import Labelling
+from covey.scores.space import Space
+
+
+class Sums(NamedTuple):
+    of: Callable[[np.ndarray], np.ndarray]  # row numbers to [row, slot]: the labellings' clusters, side by side
+    cost: float  # of one row, in rough nanoseconds
+    width: int  # the numbers that one row needs room for
+
+
+class _Cells(NamedTuple):
+    """Rows that every labelling puts together are listed together, and share one running sum."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    slots: np.ndarray  # [row, labelling]
+    closes: np.ndarray  # whether a row is its cell's last
+
+
+def distance_sums(space: Space, labellings: list[Labelling]) -> Sums:
+    """The labellings share their weights."""
+    if is_squared(space.metric):
+        return _from_means(space, labellings)
+    ends = np.cumsum([len(labelling.names) for labelling in labellings])
+    slots = np.column_stack([each.codes + end - len(each.names) for each, end in zip(labellings, ends, strict=True)])
+    return (_from_tiles if space.tiled else _from_matrix)(space, slots, labellings[0].weights, int(ends[-1]))
+
+
+def is_squared(metric: object) -> bool:
+    return isinstance(metric, Metric) and metric.term == SQUARED_DIFFERENCE and not metric.root
+
+
+def _from_means(space: Space, labellings: list[Labelling]) -> Sums:
+    """The mean squared distance to a cluster's rows is that to its mean, plus its variance."""
+    scatters = [Scatter.about_means(space.rows, labelling) for labelling in labellings]
+    means = np.concatenate([scatter.means for scatter in scatters])
+    variances = np.concatenate([scatter.variances() for scatter in scatters])
+    sizes = np.concatenate([labelling.sizes for labelling in labellings])
+
+    def sums(picks: np.ndarray) -> np.ndarray:
+        return (pairwise(take_rows(space.rows, picks), means, Metric(SQUARED_DIFFERENCE)) + variances) * sizes
+
+    return Sums(sums, len(means) * (4 + space.rows.size / space.rows.shape[0] / 16), len(means))
+
+
+def _from_matrix(space: Space, slots: np.ndarray, weights: np.ndarray, width: int) -> Sums:
+    count, labellings = slots.shape
+    starts = np.arange(count + 1) * labellings
+    members = csr_array((weights.repeat(labellings), slots.ravel(), starts), (count, width))
+    cost = 5 * count + (0 if space.metric == "precomputed" else space.rows.size)
+    return Sums(lambda picks: space.distances(picks) @ members, cost, max(count, width, space.rows.shape[1]))
+
+
+def _from_tiles(space: Space, slots: np.ndarray, weights: np.ndarray, width: int) -> Sums:
+    order, (count, columns) = np.lexsort(slots.T), space.rows.shape
+    slots = slots[order]
+    closes = np.append((slots[1:] != slots[:-1]).any(axis=1), True)
+    cells = _Cells(take_rows(space.rows, order), weights[order], slots, closes)
+
+    def sums(picks: np.ndarray) -> np.ndarray:
+        totals = np.zeros((-(-len(picks) // DOUBLE_LANES), width, DOUBLE_LANES))
+        _add_up(space.rows, picks, cells, space.metric, aligned((columns, DOUBLE_LANES), np.float64), totals)
+        return totals.transpose(0, 2, 1).reshape(-1, width)[: len(picks)]
+
+    return Sums(sums, count * (columns + 16) / 64, width)
+
+
+@kernel
+def _add_up(
+    rows: np.ndarray, picks: np.ndarray, cells: _Cells, metric: Metric, panel: np.ndarray, totals: np.ndarray
+) -> None:
+    for part in range(len(totals)):
+        pack(rows, picks, part * DOUBLE_LANES, panel)
+        running = full(np.float64, 0)
+        for first in range(0, len(rows), TILE_ROWS):
+            values = metric_tile(panel, cells.rows, first, metric)
+            for offset in range(TILE_ROWS):
+                if first + offset < len(rows):
+                    row = np.uint64(first + offset)
+                    running += finish(values[offset], metric) * cells.weights[row]
+                    if cells.closes[row]:
+                        for labelling in range(cells.slots.shape[1]):
+                            slot = cells.slots[row, labelling]
+                            store(totals, (part, slot, 0), load(totals, (part, slot, 0)) + running)
+                        running = full(np.float64, 0)
