@@ -122,7 +122,8 @@ def next_candidate(boxes: Boxes, walk: Walk, metric: Metric) -> bool:
     state = walk.state
     while True:
         while state[_ASKED]:
-            query, leaf = lowest_bit(state[_ASKED]), state[_NODE]
+            later = state[_ASKED] & (-2 << state[QUERY])  # queries take turns, so that their work overlaps
+            query, leaf = lowest_bit(later if later else state[_ASKED]), state[_NODE]
             values = load(walk.values, _slot(walk.values, 0, query))
             values = where(load(boxes.groups, (leaf, 0)) == walk.groups[np.uint64(query)], np.inf, values)
             near = values < _reaches(walk.limits, query, load(boxes.extras, (leaf, 0)))
@@ -133,7 +134,7 @@ def next_candidate(boxes: Boxes, walk: Walk, metric: Metric) -> bool:
                 values = where(load(walk.lane_bits, 0) == lanes & -lanes, np.inf, values)
                 store(walk.values, _slot(walk.values, 0, query), values)
             else:
-                state[_ASKED] &= state[_ASKED] - 1
+                state[_ASKED] ^= 1 << query
             if lanes:
                 state[QUERY], state[CANDIDATE] = query, leaf * lane_count(walk.values) + lowest_bit(lanes)
                 return True
