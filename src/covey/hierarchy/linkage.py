@@ -153,6 +153,8 @@ def _without_duplicates(rows: np.ndarray, masses: np.ndarray, method: Method, me
         merges = _in_matrix(rows, masses, method, metric)
     else:
         merges = spanning_tree(rows, metric) if method.combine == LEAST else merge_rows(rows, masses, method, metric)
+    if not len(copies):
+        return merges
     return joined(Merges(firsts[copies], copies, np.zeros(len(copies))), merges.of_rows(distinct))
 
 
