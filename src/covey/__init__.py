@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from covey.kmeans.estimator import KMeans as KMeans
     from covey.kmeans.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from covey.medoids.estimator import KMedoids as KMedoids
+    from covey.repair.split_merge import SplitMerge as SplitMerge
     from covey.scores.centres import calinski_harabasz_score as calinski_harabasz_score
     from covey.scores.centres import davies_bouldin_score as davies_bouldin_score
     from covey.scores.centres import sse as sse
@@ -32,6 +33,7 @@ _HOMES = {
     "KMeans": "kmeans.estimator",
     "KMedoids": "medoids.estimator",
     "MiniBatchKMeans": "kmeans.minibatch",
+    "SplitMerge": "repair.split_merge",
     "Tree": "hierarchy.tree",
     "calinski_harabasz_score": "scores.centres",
     "compare": "scores.compare",

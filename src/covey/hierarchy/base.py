@@ -66,12 +66,12 @@ class TreeModel(ClusterMixin, BaseEstimator):
             raise ValueError(f"metric gave a matrix of shape {matrix.shape} for {len(rows):,} rows")
         return matrix
 
-    def _keep(self, rows: np.ndarray, tree: Tree, labels: np.ndarray) -> None:
+    def _keep(self, rows: np.ndarray, tree: Tree, labels: np.ndarray, weights: np.ndarray | None = None) -> None:
         self.tree_, self.labels_, name = tree, labels, self._metric_name()
         self._prototypes = _Deferred(
             None
             if name == "precomputed"
-            else partial(find_prototypes, read_only(rows.copy()), labels.copy(), None, name)
+            else partial(find_prototypes, read_only(rows.copy()), labels.copy(), weights, name)
         )
 
 

@@ -1,0 +1,71 @@
+"""The steps of `SplitMerge`: split a sample into pieces, merge them into a tree, and give every row a piece."""
+
+import numpy as np
+
+from covey.compute.checks import read_only
+from covey.compute.duplicates import first_copies
+from covey.hierarchy.merges import linkage_matrix
+from covey.kmeans.estimator import KMeans
+from covey.kmeans.search import nearest_centres
+from covey.kmeans.totals import cluster_means
+from covey.repair.density import links_between, measure_density
+from covey.repair.prominence import merge_pieces
+
+_SAMPLE, _SAMPLE_A_PIECE = 2**16, 16  # distinct rows: whichever is more
+_PIECES_A_ROOT, _PIECES_A_CLUSTER = 8, 4
+_ITERATIONS = 10  # pieces need only be compact, not optimal
+
+
+def split_and_merge(
+    rows: np.ndarray,
+    weights: np.ndarray,
+    clusters: int,
+    piece_count: int | None,
+    neighbour_count: int,
+    random: np.random.RandomState,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's piece, numbered in the order of first rows, and the linkage matrix of the pieces."""
+    firsts = first_copies(rows)
+    totals = np.bincount(firsts, weights, len(rows))
+    size = max(_SAMPLE, _SAMPLE_A_PIECE * (piece_count or _PIECES_A_CLUSTER * clusters))
+    picks, masses = _sample(totals, size, random)
+    sample = read_only(rows[picks].astype(np.float64))
+    split = _split(sample, masses, piece_count or _default_piece_count(len(picks), clusters), random)
+    if not split.any():
+        return np.zeros(len(rows), np.int32), np.empty((0, 4))
+
+    # A row's neighbours must fit into a cluster of average size.
+    density = measure_density(sample, masses, max(1, min(neighbour_count, len(picks) // clusters - 1)))
+    merges = merge_pieces(links_between(density, split), split, density.levels, masses)
+
+    pieces = np.full(len(rows), -1, np.int32)
+    pieces[picks] = split
+    pieces = pieces[firsts]
+    if (left_out := pieces < 0).any():
+        centres = cluster_means(sample, masses, split, int(split.max()) + 1)
+        pieces = np.where(left_out, nearest_centres(rows, centres), pieces)
+    numbers = np.unique(pieces, return_index=True)[1].argsort().argsort().astype(np.int32)
+    return numbers[pieces], linkage_matrix(*merges.of_rows(numbers))
+
+
+def _sample(weights: np.ndarray, size: int, random: np.random.RandomState) -> tuple[np.ndarray, np.ndarray]:
+    """At most `size` rows of positive weight, and the weights that they stand for (Duffield's priority sampling)."""
+    picks = np.flatnonzero(weights)
+    if len(picks) <= size:
+        return picks, read_only(weights[picks])
+    priorities = weights[picks] / (1 - random.random_sample(len(picks)))
+    order = np.argpartition(-priorities, size)
+    picks = np.sort(picks[order[:size]])
+    return picks, read_only(np.maximum(weights[picks], priorities[order[size]]))
+
+
+def _default_piece_count(rows: int, clusters: int) -> int:
+    return max(min(rows // 2, int(_PIECES_A_ROOT * rows**0.5)), _PIECES_A_CLUSTER * clusters)
+
+
+def _split(rows: np.ndarray, weights: np.ndarray, count: int, random: np.random.RandomState) -> np.ndarray:
+    """The piece of each of these distinct rows. No piece is empty."""
+    if count >= len(rows):
+        return np.arange(len(rows), dtype=np.int32)
+    model = KMeans(count, relocate=0, n_local_trials=1, max_iter=_ITERATIONS, random_state=random)
+    return np.unique(model.fit(rows, sample_weight=weights).labels_, return_inverse=True)[1].astype(np.int32)
