@@ -63,8 +63,8 @@ class _Stage:
 
     def run(self) -> None:
         """Rounds of searches, shared among threads, for as long as they merge enough. Then one at a time."""
-        if not self.forest.method.reducible and self.count == self.rows:
-            self._search(np.arange(self.count))
+        if not self.forest.method.reducible:
+            self._search(np.flatnonzero(self.forest.links.stale()))
         while self.forest.method.reducible and self._going():
             before, wanted = self.done, self.forest.links.stale()
             while len(queries := np.flatnonzero(wanted)) >= _FEWEST_IN_A_ROUND and self._going():
