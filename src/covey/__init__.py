@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from covey import repair as repair
     from covey.compute.progress import on_progress as on_progress
     from covey.hierarchy.agglomerative import AgglomerativeClustering as AgglomerativeClustering
     from covey.hierarchy.bisecting import BisectingKMeans as BisectingKMeans
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from covey.scores.silhouette import silhouette as silhouette
     from covey.scores.silhouette import silhouette_samples as silhouette_samples
     from covey.scores.silhouette import silhouette_score as silhouette_score
+    from covey.selection.stability import stability as stability
 
 __version__ = "0.1.0"
 
@@ -45,11 +47,15 @@ _HOMES = {
     "silhouette_samples": "scores.silhouette",
     "silhouette_score": "scores.silhouette",
     "sse": "scores.centres",
+    "stability": "selection.stability",
 }
-__all__ = list(_HOMES)
+_MODULES = {"repair": "repair"}
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"covey.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module 'covey' has no attribute {name!r}")
     return getattr(import_module(f"covey.{_HOMES[name]}"), name)

@@ -1,0 +1,53 @@
+"""Scores against scikit-learn's."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from sklearn import metrics
+
+import covey
+from benchmarks.harness.data import overlapping
+from benchmarks.harness.race import Race, Result, compete, require
+
+_CLUSTERS = 10
+
+
+def races() -> Iterator[Race]:
+    yield Race("Silhouette, 20,000 x 16, k=10", 30, partial(_race, "silhouette_samples", 20_000, 16))
+    yield Race("Silhouette, 10,000 x 256, k=10", 10, partial(_race, "silhouette_samples", 10_000, 256))
+    yield Race("Silhouette, 200,000 x 16, k=10", None, _race_beyond_peer)
+    yield Race("Davies-Bouldin, 1,000,000 x 16, k=10", None, partial(_race, "davies_bouldin_score", 1_000_000, 16))
+
+
+def _labelled(count: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    X = overlapping(count, columns, _CLUSTERS)
+    return X, covey.KMeans(_CLUSTERS, relocate=0, random_state=0).fit_predict(X)
+
+
+def _race(score: str, count: int, columns: int) -> Result:
+    def check(ours: np.ndarray, peers: dict[str, np.ndarray]) -> str:
+        require(np.allclose(ours, peers["scikit-learn"], 0, 1e-9), "The scores differ from scikit-learn's")
+        return "equal to 1e-9"
+
+    data = _labelled(count, columns)
+    peers = {"scikit-learn": partial(getattr(metrics, score), *data)}
+    return compete(partial(getattr(covey, score), *data), peers, check)
+
+
+def _race_beyond_peer() -> Result:
+    """scikit-learn would take minutes, so the rival is its time for a tenth of the rows, times a hundred."""
+    X, labels = _labelled(200_000, 16)
+
+    def check(values: np.ndarray, _: dict[str, np.ndarray]) -> str:
+        for row in range(0, len(X), 2000):
+            others = np.bincount(np.delete(labels, row))
+            means = np.bincount(labels, cdist(X[[row]], X)[0]) / others
+            own, nearest = means[labels[row]], np.delete(means, labels[row]).min()
+            require(abs(values[row] - (nearest - own) / max(own, nearest)) < 1e-9, f"Row {row} is wrong")
+        return "100 rows equal to 1e-9"
+
+    peer = partial(metrics.silhouette_samples, X[:20_000], labels[:20_000])
+    result = compete(partial(covey.silhouette_samples, X, labels), {"part": peer}, check)
+    return result._replace(peer_seconds={"100 x scikit-learn on 20,000 rows": 100 * result.peer_seconds["part"]})
