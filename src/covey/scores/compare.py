@@ -47,8 +47,8 @@ def compare(labels: Any, reference: Any) -> Comparison:
     --------
     >>> import covey
     >>> result = covey.compare([1, 1, 0, 2], ["cat", "cat", "dog", "dog"])
-    >>> round(result.adjusted_rand, 3), result.homogeneity, result.contingency.tolist()
-    (0.571, 1.0, [[0, 2, 0], [1, 0, 1]])
+    >>> round(result.adjusted_rand, 3), round(result.v_measure, 3), result.contingency.tolist()
+    (0.571, 0.8, [[0, 2, 0], [1, 0, 1]])
     """
     clusters, found = encode(labels)
     classes, truth = encode(reference, len(found), "reference")
