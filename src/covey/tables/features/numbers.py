@@ -53,7 +53,7 @@ class NumberStep(Step):
         offsets = values - self.origin
         return np.copysign(np.log1p(np.abs(offsets) / self.knee), offsets) if self.knee else offsets
 
-    def sql(self, number: str) -> str:
+    def sql(self, number: str) -> list[str]:
         """What `encode` and the clip do, to an expression that is a number or NULL."""
         value = f"COALESCE({number}{'' if self.unit == 1 else f' / {literal(self.unit)}'}, {literal(self.fill)})"
         value = f"({value} - {literal(self.origin)})"
@@ -61,11 +61,11 @@ class NumberStep(Step):
             value = f"(SIGN{value} * LN(1 + ABS{value} / {literal(self.knee)}))"
         value = f"({value} - {literal(self.centre)}) / {literal(self.spread)}"
         if not self.clipped:
-            return value
+            return [value]
         # Databases share no name for the lesser of two numbers.
         low, high, rounder = literal(-CLIP), literal(CLIP), literal(ROUNDER)
         limits = f"WHEN {value} < {low} THEN {low} WHEN {value} > {high} THEN {high}"
-        return f"CASE {limits} ELSE {value} + {rounder} - {rounder} END"
+        return [f"CASE {limits} ELSE {value} + {rounder} - {rounder} END"]
 
 
 def fit_number(column: Column, scaling: str) -> tuple[NumberStep, str]:
