@@ -59,7 +59,7 @@ def fit_embedding(column: Column, name: str) -> tuple[EmbeddingStep, str]:
 
 
 class _SentenceModel:
-    def __init__(self, folder: Path, origin: str) -> None:
+    def __init__(self, folder: Path, graph: Path, origin: str) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Otherwise the runtime reports its use to its maker.
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
@@ -78,7 +78,7 @@ class _SentenceModel:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # Our own threads share the batches, so their number changes no bit.
         options.log_severity_level = 4
-        self.session = onnxruntime.InferenceSession(_graph(folder), options, providers=["CPUExecutionProvider"])
+        self.session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def embed(self, texts: list[str]) -> np.ndarray:
         """Texts of equal length share a batch, so that no time goes on padding."""
@@ -103,7 +103,7 @@ class _SentenceModel:
 def _load(name: str) -> _SentenceModel:
     report("loading the sentence model", 0, 1)
     try:
-        model = _SentenceModel(Path(name), Path(name).name) if Path(name).is_dir() else _SentenceModel(*_download(name))
+        model = _SentenceModel(*_locate(name))
         model.embed([PROBE])
     except ImportError as error:
         raise InputError(f"Embeddings need {error.name}: pip install 'covey[embeddings]'.") from None
@@ -113,23 +113,32 @@ def _load(name: str) -> _SentenceModel:
     return model
 
 
-def _download(name: str) -> tuple[Path, str]:
-    from huggingface_hub import snapshot_download
-
-    if Path(name).is_absolute() or name.startswith(".") or name.count("/") > 1:
+def _locate(name: str) -> tuple[Path, Path, str]:
+    """The folder of a model's settings, its graph, and where that came from."""
+    if Path(name).is_dir():
+        folder = Path(name)
+    elif Path(name).is_absolute() or name.startswith(".") or name.count("/") > 1:
         raise FileNotFoundError("there is no such folder")
-    name = name if "/" in name else PUBLISHER + name
-    folder = Path(snapshot_download(name, allow_patterns=[*GRAPHS, POOLING, SETTINGS, TOKENIZER]))
-    if name.startswith(PUBLISHER) and not any((folder / graph).is_file() for graph in GRAPHS):
-        return _download(EXPORTER + name.removeprefix(PUBLISHER))  # the same weights, as exported for Transformers.js
-    return folder, name
-
-
-def _graph(folder: Path) -> str:
+    else:
+        name = name if "/" in name else PUBLISHER + name
+        folder = _download(name)
     for graph in GRAPHS:
         if (folder / graph).is_file():
-            return str(folder / graph)
+            return folder, folder / graph, name
+    if name.startswith(PUBLISHER):  # The same weights are exported for Transformers.js.
+        return folder, *_locate(EXPORTER + name.removeprefix(PUBLISHER))[1:]
     raise FileNotFoundError(f"it has no {' or '.join(GRAPHS)}; name an ONNX export of it")
+
+
+def _download(name: str) -> Path:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import tqdm
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options | {"disable": None, "leave": False})  # on a terminal only
+
+    return Path(snapshot_download(name, allow_patterns=[*GRAPHS, POOLING, SETTINGS, TOKENIZER], tqdm_class=Bar))
 
 
 def _settings(path: Path) -> dict[str, Any]:

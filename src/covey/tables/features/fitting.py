@@ -10,10 +10,10 @@ from covey.tables.column import Column
 from covey.tables.features import relations
 from covey.tables.features.categories import ASSOCIATED_WEIGHT, MOST_CATEGORIES, CategoryStep, fit_category
 from covey.tables.features.embeddings import fit_embedding
-from covey.tables.features.numbers import NumberStep, fit_number
+from covey.tables.features.numbers import CLIP, NumberStep, fit_number
 from covey.tables.features.options import PrepareOptions
 from covey.tables.features.recipe import Recipe
-from covey.tables.features.step import Step
+from covey.tables.features.step import Step, take
 from covey.tables.features.text import fit_text
 from covey.tables.features.vectors import fit_vectors
 from covey.tables.source import InputError, counted, listed
@@ -80,10 +80,7 @@ def _sample(columns: Sequence[Column], count: int, seed: int) -> Sequence[Column
     if len(columns[0].values) <= count:
         return columns
     rows = np.sort(np.random.default_rng(seed).choice(len(columns[0].values), count, replace=False))
-    return [
-        replace(column, values=column.values[rows], words=None if column.words is None else column.words[rows])
-        for column in columns
-    ]
+    return [take(column, rows) for column in columns]
 
 
 def _weights(weights: Mapping[str, float], names: list[str]) -> dict[str, float]:
@@ -104,11 +101,11 @@ def _reweigh(fitted: Fitted, name: str, factor: float, why: str) -> None:
 def _share_among_copies(fitted: Fitted, sample: Sequence[Column]) -> list[str]:
     """Give near copies one weight between them, and report looser blocks: to merge those would destroy signal."""
     steps = [(fitted[column.name][0], column) for column in sample]
-    steps = [(step, column) for step, column in steps if isinstance(step, NumberStep) and step.clipped]
+    steps = [(step, column) for step, column in steps if isinstance(step, NumberStep) and step.clip]
     if not 1 < len(steps) <= relations.MOST_COMPARED:
         return []
     encoded = [step.encode(column) for step, column in steps]
-    rows = np.hstack([part.values for part in encoded]).clip(-steps[0][0].limit, steps[0][0].limit)
+    rows = np.hstack([part.values for part in encoded]).clip(-CLIP, CLIP)
     strengths = relations.correlations(rows, np.column_stack([part.known for part in encoded]))
     names, notes = [step.name for step, _ in steps], []
     copies = relations.blocks(strengths, NEAR_COPY)

@@ -10,6 +10,7 @@ from covey.tables.features.step import ROUNDER, Encoded, Step, literal, rounded
 CLIP = 3.0  # standard deviations
 SKEWED = 1.0
 FEW_VALUES = 10  # A scale of so few steps has no tail.
+BINS = 10
 SKEW_TAIL, GROSS_TAIL = 0.01, 0.02
 MOST_QUANTILES = 100_000
 FARTHEST = 1e15  # in standard deviations, so that no new cell can overflow a distance
@@ -23,7 +24,7 @@ class NumberStep(Step):
     knee: float = 0.0  # How far from the origin the scale turns logarithmic, or 0 if it never does.
     centre: float = 0.0
     spread: float = 1.0
-    clipped: bool = False
+    clip: float = 0.0  # in standard deviations, or 0 for none
     is_date: bool = False
 
     kind = "number"
@@ -34,10 +35,10 @@ class NumberStep(Step):
 
     @property
     def limit(self) -> float:
-        return CLIP if self.clipped else np.inf
+        return self.clip or np.inf
 
     def is_sound(self) -> bool:
-        return self.unit > 0 and self.spread > 0 and self.knee >= 0
+        return self.unit > 0 and self.spread > 0 and self.knee >= 0 and self.clip >= 0
 
     def encode(self, column: Column) -> Encoded:
         present = np.isfinite(column.values)
@@ -45,7 +46,7 @@ class NumberStep(Step):
             values = self.straightened(np.where(present, column.values / self.unit, self.fill))
             values -= self.centre
             values /= self.spread
-        if self.clipped:
+        if self.clip:
             values = rounded(values.clip(-FARTHEST, FARTHEST, out=values))
         return Encoded(values[:, None], present, present)
 
@@ -60,10 +61,10 @@ class NumberStep(Step):
         if self.knee:
             value = f"(SIGN{value} * LN(1 + ABS{value} / {literal(self.knee)}))"
         value = f"({value} - {literal(self.centre)}) / {literal(self.spread)}"
-        if not self.clipped:
+        if not self.clip:
             return [value]
         # Databases share no name for the lesser of two numbers.
-        low, high, rounder = literal(-CLIP), literal(CLIP), literal(ROUNDER)
+        low, high, rounder = literal(-self.clip), literal(self.clip), literal(ROUNDER)
         limits = f"WHEN {value} < {low} THEN {low} WHEN {value} > {high} THEN {high}"
         return [f"CASE {limits} ELSE {value} + {rounder} - {rounder} END"]
 
@@ -100,24 +101,44 @@ def _fit_default(plain: NumberStep, values: np.ndarray) -> tuple[NumberStep, str
     if gross := len(values) - len(kept):
         step = _with_knee(plain, kept)
         offsets = step.straightened(kept)
-    words = ["log scale"] * bool(step.knee) + ["standardised" + " without its extremes" * bool(gross), "clipped at 3"]
-    return replace(_standardised(step, offsets), clipped=True), ", ".join(words)
+    step = _standardised(step, offsets)
+    step = replace(step, clip=_clip_for((_trimmed(offsets, SKEW_TAIL) - step.centre) / step.spread))
+    words = ["log scale"] * bool(step.knee) + ["standardised" + " without its extremes" * bool(gross)]
+    return step, ", ".join([*words, f"clipped at {step.clip:g}"])
+
+
+def _clip_for(scores: np.ndarray) -> float:
+    """Groups that lie beyond the usual clip would be merged by it, so it moves out past them."""
+    extent = max(-scores[0], scores[-1])
+    return float(np.ceil(extent + 0.01)) if extent > CLIP and _is_graded(scores) and _has_valley(scores) else CLIP
 
 
 def _with_knee(step: NumberStep, values: np.ndarray) -> NumberStep:
     """Measure a skewed column from its short end, so that neither its unit nor its zero point matters."""
     inner = _trimmed(values, SKEW_TAIL)
-    if np.count_nonzero(inner[1:] != inner[:-1]) < FEW_VALUES:
+    if not _is_graded(inner):
         return step
     deviations = (inner - step.origin) / (inner[-1] - inner[0])
     deviations -= deviations.mean()
     squares = deviations**2
     skew = (squares * deviations).mean() / squares.mean() ** 1.5
-    if abs(skew) <= SKEWED:
+    if abs(skew) <= SKEWED or _has_valley(deviations):
         return step
     origin = _near_rank(inner, 1 if skew > 0 else len(inner) - 2)
     distances = np.sort(np.abs(values[values != origin] - origin))
     return replace(step, origin=origin, knee=_near_rank(distances, (len(distances) - 1) / 2))
+
+
+def _is_graded(values: np.ndarray) -> bool:
+    return bool(np.count_nonzero(values[1:] != values[:-1]) >= FEW_VALUES)
+
+
+def _has_valley(values: np.ndarray) -> bool:
+    """Whether a histogram falls and clearly rises again. Such skew comes from groups, which a logarithm would blur."""
+    # The odd factor keeps round values off the bins' edges, where a change of unit would move them.
+    counts = np.bincount(((values - values[0]) / (values[-1] - values[0]) * (BINS * 0.999_987)).astype(int))
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    return bool(((peaks > 3 * counts) & (peaks - counts > 2.5 * np.sqrt(peaks + counts))).any())
 
 
 def _standardised(step: NumberStep, offsets: np.ndarray) -> NumberStep:
@@ -130,7 +151,7 @@ def _scaled(step: NumberStep, centre: float, spread: float) -> NumberStep:
 
 def _trimmed(values: np.ndarray, share: float) -> np.ndarray:
     """Sorted values without their tails. A short column too may hold a few slips."""
-    tail = max(int(share * len(values)), min(3, len(values) // 10))
+    tail = max(int(share * len(values)), min(2, len(values) // 10))
     return values[tail : len(values) - tail]
 
 

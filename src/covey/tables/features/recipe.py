@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from covey.compute.checks import require_memory
+from covey.compute.threads import run_blocks
 from covey.tables.column import Column
 from covey.tables.features.categories import CategoryStep
 from covey.tables.features.embeddings import EmbeddingStep
 from covey.tables.features.matrix import Features
 from covey.tables.features.numbers import NumberStep
-from covey.tables.features.step import Step, checked
+from covey.tables.features.step import Step, checked, take
 from covey.tables.features.text import TextStep, unit_length
 from covey.tables.source import InputError, listed
 
 STEPS: dict[str, type[Step]] = {step.kind: step for step in (NumberStep, CategoryStep, TextStep, EmbeddingStep)}
+TEXT_KINDS = (TextStep.kind, EmbeddingStep.kind)
+ROWS_IN_CACHE = 2**15
 
 
 @dataclass(frozen=True)
@@ -50,18 +53,24 @@ class Recipe:
         widths = [step.width for step in self.steps]
         height, width = len(columns[0].values), sum(widths)
         require_memory(3 * 8 * height * width, f"A matrix of {height:,} rows and {width:,} features")
-        values, known = np.empty((width, height)), np.empty((len(columns), height), bool)
-        cells, unseen = np.zeros(height, np.int32), {}
-        for place, (step, column, stop) in enumerate(zip(self.steps, columns, np.cumsum(widths), strict=True)):
-            encoded = step.encode(column)
-            np.multiply(encoded.values.T, step.weight, out=values[stop - step.width : stop])
-            known[place] = encoded.known
-            cells += encoded.present
-            if count := np.count_nonzero(encoded.present) - np.count_nonzero(encoded.known):
-                unseen[step.name] = int(count)
+        values = np.empty((height, width))
+        present, known = np.empty((2, len(columns), height), bool)
+        ends = np.cumsum(widths).tolist()
 
-        usable = cells >= self.fewest_cells
-        values = np.ascontiguousarray(values.T[slice(None) if usable.all() else usable])
+        def fill(start: int, stop: int) -> None:
+            for first in range(start, stop, ROWS_IN_CACHE):
+                rows = slice(first, min(first + ROWS_IN_CACHE, stop))
+                for place, (step, column) in enumerate(zip(self.steps, columns, strict=True)):
+                    part, present[place, rows], known[place, rows] = step.encode(take(column, rows))
+                    np.multiply(part, step.weight, out=values[rows, ends[place] - step.width : ends[place]])
+
+        # Text steps share out their own work.
+        has_text = any(step.kind in TEXT_KINDS for step in self.steps)
+        run_blocks(fill, height, cost=0 if has_text else 20 * width, multiple=ROWS_IN_CACHE, step="preparing columns")
+
+        usable = present.sum(axis=0, dtype=np.int32) >= self.fewest_cells
+        unseen = np.count_nonzero(present & ~known, axis=1).tolist()
+        values = values if usable.all() else values[usable]
         if self.unit_rows:
             values = unit_length(values)
         limits = np.repeat([step.limit * step.weight for step in self.steps], widths)
@@ -75,8 +84,8 @@ class Recipe:
             groups=groups,
             names=self.names,
             categorical=np.array([isinstance(step, CategoryStep) for step in self.steps]),
-            is_text=all(isinstance(step, TextStep | EmbeddingStep) for step in self.steps),
-            unseen=unseen,
+            is_text=all(step.kind in TEXT_KINDS for step in self.steps),
+            unseen={name: count for name, count in zip(self.names, unseen, strict=True) if count},
         )
 
     def to_data(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -82,8 +82,8 @@ def _default_roles(columns: list[Column], wants_text: bool) -> list[Role]:
             return Role(column, "describing", NEVER_BY_DEFAULT[column.kind])
         if 3 * filled[column.name] < fullest:
             return Role(column, "describing", "mostly empty")
-        if column.kind == "category" and not common_categories(column)[0]:
-            return Role(column, "describing", "made of rare categories")
+        if column.kind == "category" and 2 * sum(common_categories(column)[1]) < filled[column.name]:
+            return Role(column, "describing", "spread over many small categories")
         return Role(column, "used", f"a {column.kind}")
 
     roles = [judge(column) for column in columns]

@@ -1,7 +1,7 @@
 """What is done to one column, and how that is saved as plain data."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -97,6 +97,10 @@ def literal(number: float) -> str:
 def fewest_rows(count: int) -> int:
     """How many of `count` rows must share a category or a word before a model may hold it."""
     return 3 if count < 500 else 5
+
+
+def take(column: Column, rows: slice | np.ndarray) -> Column:
+    return replace(column, values=column.values[rows], words=None if column.words is None else column.words[rows])
 
 
 def words_of(column: Column) -> pl.Series:

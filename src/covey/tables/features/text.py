@@ -13,6 +13,7 @@ from covey.tables.features.step import Encoded, Step, fewest_rows, rounded, word
 from covey.tables.source import InputError
 
 DIRECTIONS = 50
+SHORT = 30  # terms in a text. Short texts share few, and need twice the directions.
 TEXTS_PER_DIRECTION = 5  # With as many directions as texts, a model would hold the texts themselves.
 MOST_TERMS, MOST_TEXTS, BATCH = 30_000, 30_000, 10_000
 # A character of a script without spaces, or a word. Digits never count, since they make up account numbers.
@@ -47,9 +48,11 @@ def fit_text(column: Column, seed: int) -> tuple[TextStep, str]:
     terms, rarity = _vocabulary(texts)
     if len(terms) < 2:
         raise InputError(f"The texts of {column.name!r} share too few words to be compared. Try --embeddings.")
-    count = min(DIRECTIONS, max(2, len(texts) // TEXTS_PER_DIRECTION), len(terms))
+    matrix = _weighted(texts, terms, rarity)
+    wanted = DIRECTIONS * (2 if matrix.nnz < SHORT * len(texts) else 1)
+    count = min(wanted, max(2, len(texts) // TEXTS_PER_DIRECTION), len(terms))
     with threadpool_limits(1):  # BLAS rounds differently at each thread count.
-        directions = randomized_svd(_weighted(texts, terms, rarity), count, random_state=seed)[2]
+        directions = randomized_svd(matrix, count, random_state=seed)[2]
     step = TextStep(column.name, 1.0, terms, (directions * rarity).T.astype(np.float32, order="C"))
     return step, f"TF-IDF of {len(terms):,} words, reduced to {count} directions, at length 1"
 

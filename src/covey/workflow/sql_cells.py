@@ -1,0 +1,127 @@
+"""The first stages of a model's query, which read a database's cells as covey reads a file's, whatever their types."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from covey.tables.features.categories import CategoryStep
+from covey.tables.features.numbers import NumberStep
+from covey.tables.features.step import literal
+from covey.tables.source import InputError
+
+Stage = dict[str, str]  # expressions by alias
+
+TERMS_IN_A_RUN = 50  # A sum is as deep as it is long, unless it is bracketed.
+NESTED_CALLS = 8  # SQLite's parser overflows at about 30.
+PLAIN_NUMBER = r"[-+]?[0-9]{1,20}(\.[0-9]+)?(e[-+]?[0-9]{1,2})?"
+GAPS = ["", "-", "--", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"]
+# A database may have loaded any of these pairs as booleans, or as 1 and 0.
+TRUTHS = [("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("1", "0")]
+SIGMA, FINAL_SIGMA = "\N{GREEK SMALL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"
+# The last three turn any run of spaces into one.
+SPACES = [("\t", " "), ("\n", " "), ("\r", " "), ("\xa0", " "), (" ", " {~}"), ("{~} ", ""), ("{~}", "")]
+
+
+def stages(
+    steps: list[NumberStep | CategoryStep], missing: Mapping[str, Collection[str | float]], headers: Mapping[str, str]
+) -> dict[str, Stage]:
+    """The last stage, `typed`, has each column as a number or a category's place, and counts the row's cells."""
+    words: dict[str, list[str]] = {}
+    typed, present, unread = {}, [], []
+    for place, step in enumerate(steps):
+        alias, cell = f"c{place}", f"source.{identifier(headers.get(step.name, step.name))}"
+        codes = missing.get(step.name, ())
+        if isinstance(step, NumberStep):
+            typed[alias], is_unread = _number(cell, codes)
+            present.append(f"{typed[alias]} IS NOT NULL")
+            unread.append(is_unread)
+        else:
+            words[alias] = _key(cell, alias, step.keys)
+            typed[alias] = _place(alias, step.keys)
+            gaps = sorted({*GAPS, *(str(code).lower() for code in codes)} - set(step.keys))
+            present.append(f"{alias} NOT IN ({', '.join(map(string, gaps))})")
+    depth = max(map(len, words.values()), default=0)
+    found = {
+        f"words{level}": {alias: calls[level] if level < len(calls) else alias for alias, calls in words.items()}
+        for level in range(depth)
+    }
+    return found | {"typed": typed | {"cells": _count(present), "unread": _count(unread)}}
+
+
+def _number(cell: str, codes: Collection[str | float]) -> tuple[str, str]:
+    """The cell as a number or NULL, and whether it is text that holds digits but is no plain number.
+
+    A bare CAST would not do: SQLite reads 'NA' as 0 and '1,200' as 1, in silence.
+    """
+    text = f"TRIM(CAST({cell} AS TEXT))"
+    has_digit, leftover = f"{text} GLOB '*[0-9]*'", f"LTRIM({text}, '0123456789+-.eE')"
+    number = f"CASE WHEN {has_digit} AND {leftover} = '' THEN CAST({cell} AS DOUBLE) END"
+    if numbers := [literal(float(code)) for code in codes if re.fullmatch(PLAIN_NUMBER, str(code))]:
+        number = f"CASE WHEN {number} NOT IN ({', '.join(numbers)}) THEN {number} END"
+    return number, f"{has_digit} AND {leftover} <> ''"
+
+
+def _key(cell: str, alias: str, keys: list[str]) -> list[str]:
+    """`category_key`, as one expression for each of several stages."""
+    swaps = SPACES + _capitals("".join(keys))
+    calls, text = [], f"CAST({cell} AS TEXT)"
+    for start in range(0, len(swaps), NESTED_CALLS):
+        for old, new in swaps[start : start + NESTED_CALLS]:
+            text = f"REPLACE({text}, {string(old)}, {string(new)})"
+        calls.append(text)
+        text = alias
+    return [*calls[:-1], f"LOWER(TRIM({calls[-1]}))"]
+
+
+def _capitals(text: str) -> list[tuple[str, str]]:
+    """What to replace with what, since SQLite's LOWER knows only ASCII."""
+    letters = sorted({letter for letter in _one_sigma(text) if not letter.isascii()})
+    swaps = [(letter.upper(), letter) for letter in letters if letter.upper() != letter == letter.upper().lower()]
+    dotted = "\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}"  # Its lower case is two characters.
+    swaps += [(dotted, dotted.lower())] * (dotted.lower() in text)
+    return swaps + [(FINAL_SIGMA, SIGMA)] * (SIGMA in letters)
+
+
+def _one_sigma(text: str) -> str:
+    return text.replace(FINAL_SIGMA, SIGMA)
+
+
+def _place(alias: str, keys: list[str]) -> str:
+    places = {_one_sigma(key): place for place, key in enumerate(keys)}
+    for place, key in enumerate(keys):
+        for spelling in _as_stored(key, keys):
+            places.setdefault(spelling, place)
+    return f"CASE {alias} {' '.join(f'WHEN {string(key)} THEN {place}' for key, place in places.items())} END"
+
+
+def _as_stored(key: str, keys: list[str]) -> list[str]:
+    """How a category reads if a database took its column for numbers or booleans."""
+    spellings = []
+    if re.fullmatch(PLAIN_NUMBER, key):
+        spellings += [repr(float(key)), repr(float(key)).removesuffix(".0")]
+    for pair in TRUTHS:
+        if set(keys) <= set(pair):
+            spellings += ["true", "1", "1.0"] if key == pair[0] else ["false", "0", "0.0"]
+    return spellings
+
+
+def _count(conditions: list[str]) -> str:
+    return total([f"CASE WHEN {condition} THEN 1 ELSE 0 END" for condition in conditions] or ["0"], "\n          ")
+
+
+def total(terms: list[str], gap: str = " ") -> str:
+    runs = [f"{gap}+ ".join(terms[start : start + TERMS_IN_A_RUN]) for start in range(0, len(terms), TERMS_IN_A_RUN)]
+    return runs[0] if len(runs) == 1 else total([f"({run})" for run in runs], gap)
+
+
+def identifier(name: str) -> str:
+    return _quoted(name, '"')
+
+
+def string(text: str) -> str:
+    return _quoted(text, "'")
+
+
+def _quoted(text: str, mark: str) -> str:
+    if "\0" in text:
+        raise InputError(f"SQL cannot hold the NUL character in {text!r:.60}.")
+    return mark + text.replace(mark, mark + mark) + mark
