@@ -30,12 +30,12 @@ def split_and_merge(
     size = max(_SAMPLE, _SAMPLE_A_PIECE * (piece_count or _PIECES_A_CLUSTER * clusters))
     picks, masses = _sample(totals, size, random)
     sample = read_only(rows[picks].astype(np.float64))
-    split = _split(sample, masses, piece_count or _default_piece_count(len(picks), clusters), random)
-    if not split.any():
+    if len(picks) == 1:
         return np.zeros(len(rows), np.int32), np.empty((0, 4))
 
     # A row's neighbours must fit into a cluster of average size.
     density = measure_density(sample, masses, max(1, min(neighbour_count, len(picks) // clusters - 1)))
+    split = _split(density.rows, masses, piece_count or _default_piece_count(len(picks), clusters), random)
     merges = merge_pieces(links_between(density, split), split, density.levels, masses)
 
     pieces = np.full(len(rows), -1, np.int32)

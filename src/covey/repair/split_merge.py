@@ -73,7 +73,7 @@ class SplitMerge(TreeModel):
         """Build the tree of pieces of `X`, and cut it. A weight counts as that many copies of its row."""
         rows = self._rows(X)
         count = check_cluster_count(self.n_clusters, len(rows))
-        piece_count = None if self.n_pieces is None else check_integer("n_pieces", self.n_pieces, count)
+        piece_count = None if self.n_pieces is None else check_integer("n_pieces", self.n_pieces, max(count, 2))
         neighbour_count, random = check_integer("n_neighbors", self.n_neighbors, 1), as_random(self.random_state)
         with using_threads(self.n_jobs):
             problem = pose(rows, sample_weight)
