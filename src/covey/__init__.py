@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     from covey.scores.silhouette import silhouette as silhouette
     from covey.scores.silhouette import silhouette_samples as silhouette_samples
     from covey.scores.silhouette import silhouette_score as silhouette_score
+    from covey.selection.choice import choose_k as choose_k
     from covey.selection.stability import stability as stability
+    from covey.selection.verdict import judge as judge
 
 __version__ = "0.1.0"
 
@@ -38,9 +40,11 @@ _HOMES = {
     "SplitMerge": "repair.split_merge",
     "Tree": "hierarchy.tree",
     "calinski_harabasz_score": "scores.centres",
+    "choose_k": "selection.choice",
     "compare": "scores.compare",
     "connectivity_score": "scores.connectivity",
     "davies_bouldin_score": "scores.centres",
+    "judge": "selection.verdict",
     "linkage": "hierarchy.linkage",
     "on_progress": "compute.progress",
     "silhouette": "scores.silhouette",

@@ -92,6 +92,8 @@ def judgement(study: Study, labels: np.ndarray, separation: Separation) -> Judge
     if gain >= USEFUL_GAIN:
         reason = f"The {k} clusters are a useful cut of one cloud, with {gain:.0%} less error than shuffled data gives."
         return Judgement("cut", reason, 1, gain, sampled)
-    cause = f"{len(labels)} rows are too few to show groups" if len(labels) < _FEW_ROWS else "This method finds no groups"
+    cause = (
+        f"{len(labels)} rows are too few to show groups" if len(labels) < _FEW_ROWS else "This method finds no groups"
+    )
     reason = f"{cause}: {k} clusters show no clear gap, and fit shuffled data about as well or better."
     return Judgement("none", reason, 1, gain, sampled)
