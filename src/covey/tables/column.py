@@ -22,5 +22,6 @@ class Column:
 
 
 def category_key(words: pl.Series) -> pl.Series:
-    """What cells of one category have in common, whatever their letter case and spaces."""
-    return words.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
+    """What cells of one category have in common, whatever their letter case, spaces and final full stop."""
+    plain = words.str.normalize("NFKC").str.replace_all(r"[\s\x00\x{200b}\x{feff}]+", " ")
+    return plain.str.strip_chars().str.strip_suffix(".").str.to_lowercase()

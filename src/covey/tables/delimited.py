@@ -1,63 +1,76 @@
 """CSV and its relatives, read with every cell as text and written back in the same dialect."""
 
-import csv
+import io
 import re
 from collections.abc import Iterator
 from itertools import islice
-from pathlib import Path
 from statistics import multimode
+from typing import Self
 
 import chardet
 import clevercsv
 import polars as pl
 
-from covey.tables.numbers import MISSING, NUMBER
-from covey.tables.source import InputError, ReadOptions
+from covey.tables.numbers import MISSING, NUMBER, matches, stack
+from covey.tables.source import InputError, ReadOptions, append
 
 # Left to choose among all that it knows, chardet garbles half of small Western files.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 SEPARATORS = ",;\t|"
 SAMPLE_ROWS = 100
-SAMPLE_CHARACTERS = 30_000
-FORMULA = r"^[\t\r\n]*[=+\-@]"
+SAMPLE_CHARACTERS = 10_000
+FORMULA = r"^\s*(?:[=@]|[+-][0-9.]*[^0-9.])"
+OTHER_FORMAT = re.compile(r'(?i)\s*(?:\[?\s*\{\s*"|<(?:\?xml|!doctype|html|table)\b)')
 
 
 class DelimitedText:
     def __init__(self, raw: bytes, suffix: str, options: ReadOptions) -> None:
         text, self.encoding = _decode(raw, options.encoding)
+        if OTHER_FORMAT.match(text) and not options.separator:
+            raise InputError("The file holds JSON, XML or HTML. Save it as CSV, xlsx or Parquet.")
         first_break = re.search(r"\r\n|\n|\r(?!\r*\n)", text)
         self.line_end = first_break[0] if first_break else "\n"
         declared = re.match(r"sep=(.)[\r\n]+", text)  # Excel's own way to name the separator
-        text = text[declared.end() if declared else 0 :].rstrip("\r\n")
+        self.preamble = declared[0] if declared else ""
+        text = text[len(self.preamble) :].rstrip("\r\n\x1a")
         self.separator = options.separator or (declared[1] if declared else _find_separator(text))
         if len(self.separator.encode()) != 1 or self.separator in '"\r\n':
             raise InputError(f"The separator must be one plain character, such as ';', not {self.separator!r}.")
+        if self.separator == " " and '"' not in text:  # Columns that are lined up have runs of spaces between them.
+            text = self.line_end.join(" ".join(line.split()) for line in text.splitlines())
         self.cells = _parse(text, self.separator, self.line_end)
         self.suffix = ".tsv" if suffix == ".tsv" else ".csv"
-        guessed = not (options.encoding or raw.isascii() or self.encoding.lower().startswith("utf"))
+        guessed = not (options.encoding or self.encoding.lower().startswith("utf"))
         self.notes = [f"Read the text as {self.encoding} (--encoding)."] if guessed else []
 
-    def write(self, path: Path, header: int | None, added: pl.DataFrame) -> None:
-        rows = range(self.cells.height - len(added))
-        above = {
-            name: pl.Series([name if row == header else None for row in rows], dtype=pl.String)
-            for name in added.columns
-        }
-        cells = _guard_formulas(self.cells.hstack(pl.concat([pl.DataFrame(above), added.cast(pl.String)])))
-        text = cells.write_csv(include_header=False, separator=self.separator, line_terminator=self.line_end)
-        path.write_bytes(text.encode(self.encoding))
+    def extend(self, other: Self, start: int, order: list[int]) -> None:
+        self.cells = append(self.cells, other.cells, start, order)
+
+    def encode(self, header: int | None, names: list[str], added: pl.DataFrame) -> bytes:
+        start = self.cells.height - added.height
+        heading = names if header is None else self.cells.row(header)
+        titles = self.cells.head(start if header is None else header)
+        body = self.cells.slice(start).hstack(added.cast(pl.String).rename(lambda name: f"+{name}"))
+        rows = pl.concat([titles, _row([*heading, *added.columns], body.columns), body], how="diagonal")
+        content = self.preamble.encode() + _encode_rows(rows, self.separator, self.line_end)
+        if self.encoding == "utf-8":
+            return content
+        try:
+            return content.decode().encode(self.encoding)
+        except UnicodeEncodeError:  # The added text has a character that the file's own encoding lacks.
+            return content.decode().encode("utf-8-sig")
 
 
-def write_csv(path: Path, frame: pl.DataFrame) -> None:
-    """Write a frame as plain CSV in which no text would run as a formula."""
-    cells = pl.concat([pl.DataFrame({name: [name] for name in frame.columns}), frame.cast(pl.String)])
-    _guard_formulas(cells).write_csv(path, include_header=False)
+def encode_csv(frame: pl.DataFrame, separator: str = ",") -> bytes:
+    return _encode_rows(pl.concat([_row(frame.columns, frame.columns), frame.cast(pl.String)]), separator, "\n")
 
 
 def _decode(raw: bytes, encoding: str | None) -> tuple[str, str]:
-    encoding = encoding or chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw))["encoding"]
     if encoding is None:
-        raise InputError("The file is not CSV text, a workbook or Parquet. If it is text, give its --encoding.")
+        plain = raw.isascii() and b"\0" not in raw  # as most large files are, and chardet would take a second to say so
+        encoding = "utf-8" if plain else chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw))["encoding"]
+    if encoding is None:
+        raise InputError("The file is not CSV text, a workbook, Parquet or .npy. If it is text, give its --encoding.")
     try:
         return raw.decode(encoding).removeprefix("\ufeff"), encoding
     except LookupError:
@@ -68,22 +81,34 @@ def _decode(raw: bytes, encoding: str | None) -> tuple[str, str]:
 
 def _find_separator(text: str) -> str:
     sample = text if len(text) <= SAMPLE_CHARACTERS else text[:SAMPLE_CHARACTERS].rsplit("\n", 1)[0]
+    lines = sample.splitlines()[:SAMPLE_ROWS] or [""]
+    # A file of one column has no separator, and any character that it lacks will do.
+    unused = min(SEPARATORS, key=text[: 100 * SAMPLE_CHARACTERS].count)
+    if re.fullmatch(r"[^,;\t|]+", lines[0]) and len(lines) > 1:
+        if all(re.fullmatch(r"-?[0-9.]*(,[0-9]+)?", line) for line in lines[1:]):
+            return unused  # One name over cells like 12,5
+        aligned = len({len(line.split()) for line in lines if line}) == 1 and len(lines[0].split()) > 1
+        if aligned and all(re.fullmatch(r"[^,;\t|]* -?[0-9.][0-9.eE+-]* *|", line) for line in lines[1:]):
+            return " "
     dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=SEPARATORS)
     if dialect is None:
         raise InputError("Cannot tell what separates the columns. Name it with --separator.")
-    # A file of one column has none, and any character that it lacks will do.
-    return dialect.delimiter or min(SEPARATORS, key=sample.count)
+    return dialect.delimiter or unused
 
 
 def _parse(text: str, separator: str, line_end: str) -> pl.DataFrame:
-    top = [row for _, row in islice(_rows(text, separator), SAMPLE_ROWS) if row] or [[""]]
+    top = [row for _, row in islice(_rows(text, separator), SAMPLE_ROWS) if any(row)] or [[""]]
     usual = max(multimode(map(len, top)))
-    width = next(len(row) for row in top if len(row) >= usual)
+    first = next(position for position, row in enumerate(top) if len(row) >= usual)
+    # A title may hold more separators than the table does.
+    width = max(len(row) for row in top[: max(first, [len(row) for row in top].index(usual)) + 1])
     if len(top) > 1 and len(top[0]) == width - 1 > 1 and all(len(row) == width and row[-1] for row in top[1:]):
+        if len({row[0] for row in top[1:]}) < len(top) - 1:
+            raise InputError(f"The header has {width - 1} cells, and the rows under it have {width}. Add a name.")
         text = separator + text  # R writes no header cell above its row names.
     schema = {str(column): pl.String for column in range(width)}
     try:
-        return pl.read_csv(
+        cells = pl.read_csv(
             text.encode(),
             has_header=False,
             schema=schema,
@@ -91,23 +116,35 @@ def _parse(text: str, separator: str, line_end: str) -> pl.DataFrame:
             eol_char=line_end[-1],
             missing_columns="insert",
         )
+        if f'{separator} "' not in text[:SAMPLE_CHARACTERS]:
+            return cells
     except pl.exceptions.PolarsError:
-        # polars takes only RFC 4180. Spreadsheets also take 5" in a cell, and spare separators.
-        rows = [_fit(row, width, line) for line, row in _rows(text, separator)]
-        return pl.DataFrame(rows, schema=schema, orient="row")
+        pass
+    # polars takes only RFC 4180. Spreadsheets also take 5" in a cell, spaces before quotes and spare separators.
+    rows = (_fit(row, width, line) for line, row in _rows(text, separator))
+    return pl.DataFrame(rows, schema=schema, orient="row")
 
 
 def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row with the line that it starts on."""
-    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r*\n|\r)|[^\r\n]+", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for row in reader:
-            yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"Line {line} has a quoted cell that does not end properly ({error}).") from None
+    """Yield each row with the line that it starts on. The csv module limits a cell's size, by a global setting."""
+    end, mark, pad = r"\r*\n|\r|\Z", re.escape(separator), "" if separator == " " else " *+"
+    unquoted_line = re.compile(rf'([^"\r\n]*+)(?:{end})')
+    cell = re.compile(rf'(?:{pad}"((?:[^"]++|"")*+)"{pad}|([^{mark}\r\n]*+))(?:({mark})|{end})')
+    position, line = 0, 1
+    while position < len(text):
+        start = position
+        if match := unquoted_line.match(text, position):
+            row, position = match[1].split(separator), match.end()
+        else:
+            row, more = [], True
+            while more and (match := cell.match(text, position)):
+                quoted, bare, more = match.groups()
+                if bare and bare.startswith('"') and bare.count('"') % 2 and separator != "\t":
+                    raise InputError(f"Line {line} has a quoted cell that does not end properly.")
+                row.append(bare if quoted is None else quoted.replace('""', '"'))
+                position = match.end()
+        yield line, row
+        line += text.count("\n", start, position) or 1
 
 
 def _fit(row: list[str], width: int, line: int) -> list[str | None]:
@@ -119,14 +156,25 @@ def _fit(row: list[str], width: int, line: int) -> list[str | None]:
     return [cell or None for cell in row[:width]] + [None] * (width - len(row))
 
 
+def _row(cells: list[str | None] | list[str], names: list[str]) -> pl.DataFrame:
+    return pl.DataFrame([cells], schema=dict.fromkeys(names, pl.String), orient="row")
+
+
+def _encode_rows(cells: pl.DataFrame, separator: str, line_end: str) -> bytes:
+    buffer = io.BytesIO()
+    _guard_formulas(cells).write_csv(buffer, include_header=False, separator=separator, line_terminator=line_end)
+    return buffer.getvalue()
+
+
 def _guard_formulas(cells: pl.DataFrame) -> pl.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run."""
-    harmless = f"{NUMBER}|{MISSING}|(?i)^[+-]inf(inity)?$"
+    harmless = rf"{NUMBER}|{MISSING}|(?i)^\s*[+-](?:inf(?:inity)?)?\s*$"
     # All columns are tested as one: compiling the pattern for each is what costs on a wide table.
-    stacked = pl.concat(cells.get_columns())
-    suspects = stacked.str.contains(FORMULA).arg_true()
-    formulas = suspects.filter(~stacked.gather(suspects).str.strip_chars().str.contains(harmless))
-    if formulas.is_empty():
-        return cells
-    stacked = stacked.scatter(formulas, "'" + stacked.gather(formulas))
-    return pl.DataFrame({name: stacked.slice(i * cells.height, cells.height) for i, name in enumerate(cells.columns)})
+    stacked = stack(cells)
+    formulas = matches(stacked, FORMULA)
+    formulas[formulas] = ~matches(stacked.filter(formulas), harmless)
+    return cells.with_columns(
+        column.zip_with(pl.Series(~mask), "'" + column)
+        for column, mask in zip(cells, formulas.reshape(cells.width, -1), strict=True)
+        if mask.any()
+    )

@@ -1,20 +1,29 @@
 """Where the data lies in a grid of cells: under which header, and between which totals."""
 
+import re
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from covey.tables.numbers import Mask, read_numbers
+from covey.tables.numbers import MISSING, Mask, Numbers, matches, read_numbers, stack
+from covey.tables.source import counted, listed, name_key
 
-TOP_ROWS = 100
+TOP_ROWS, TOP_CELLS = 100, 50_000
+TITLE_ROWS = 12
 _TOTAL = r"(?:sub-?)?totals?|totaal|totale|sum|summe|gesamt|gesamtergebnis|insgesamt|итого|всего|合計|合计|总计|합계"
-TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL})\b|\b(?:{_TOTAL})\W*$"
+TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL})(?:\W|$)|\W(?:{_TOTAL})\W*$"
 FOOTER_LABEL = rf"(?i)^\W*(?:(?:grand )?(?:{_TOTAL})|average|mean|median)\W*$"
 
 
-def find_header(cells: pl.DataFrame) -> tuple[int | None, int]:
+def find_header(cells: pl.DataFrame, expected: Collection[str] = ()) -> tuple[int | None, int]:
     """Return the header's row, if there is one, and the first row of the table's body."""
-    top = cells.head(TOP_ROWS)
+    top = cells.head(max(TOP_CELLS // cells.width, 12)).head(TOP_ROWS)
+    if keys := set(map(name_key, expected)):
+        for row, names in enumerate(top.iter_rows()):
+            if 2 * len(keys & {name_key(name) for name in names if name}) > len(keys):
+                return row, row + 1
     numbers = read_numbers(top, decimal=".")
     is_number = np.isfinite(numbers.values)
     filled = (is_number | numbers.words).sum(axis=0)
@@ -37,11 +46,35 @@ def find_header(cells: pl.DataFrame) -> tuple[int | None, int]:
 
         # Files that were joined repeat their header, and the first copy counts.
         header = top.rows().index(top.row(max(candidates, key=merit)))
-    elif not numeric.any() or _numbered_columns(numbers.values[numeric][:, wide]):
+    elif not numeric.any():
+        return _header_over_words(top.rows(), filled)
+    elif _numbered_columns(numbers.values[numeric][:, wide]):
         header = int(wide[0])
     else:
         return None, int(wide[0])
     return header, header + 1
+
+
+def _header_over_words(rows: list[tuple[str | None, ...]], filled: NDArray[np.intp]) -> tuple[int | None, int]:
+    """Without numbers to go by, a header is a full row of short names that do not recur under them."""
+
+    def recurring(row: int) -> int:
+        below = [cells for cells in rows[row + 1 :] if cells != rows[row]]
+        return sum(any(cell == cells[i] for cells in below) for i, cell in enumerate(rows[row]) if cell)
+
+    def named(row: int) -> bool:
+        cells = [cell.strip() for cell in rows[row] if cell]
+        short = all(len(cell.split()) <= 4 and not re.search(r"[:.]$|[0-9]{2}", cell) for cell in cells)
+        return short and len(set(cells)) == len(cells) and not recurring(row)
+
+    full = np.flatnonzero(filled >= np.median(filled[filled > 0])).tolist()
+    # A row of names with an empty corner, as R and pandas write it, is not quite full.
+    if filled[0] > 1 and filled[0] == len(rows[0]) - 1 and not rows[0][0]:
+        full.insert(0, 0)
+    # Details of the export may fill rows too, but an empty row parts them from the table.
+    starts = full[:1] + [row for row in full[1:] if row < TITLE_ROWS and not filled[row - 1]]
+    header = next(filter(named, starts), starts[0])
+    return (None, header) if 2 * recurring(header) > filled[header] else (header, header + 1)
 
 
 def _numbered_columns(values: NDArray[np.float64]) -> bool:
@@ -56,39 +89,85 @@ def _numbered_columns(values: NDArray[np.float64]) -> bool:
     return bool(years or counting)
 
 
-def find_totals(text: pl.DataFrame, values: NDArray[np.float64]) -> Mask:
-    """Find the rows that sum up others, given the columns that hold words and those that hold numbers."""
+def find_data(
+    body: pl.DataFrame, numbers: Numbers, heading: list[str] | None, first_row: int
+) -> tuple[Mask, list[str]]:
+    """Return the rows that are data, and notes on the others. Only a sheet or text file has a `heading`."""
+    is_number = np.isfinite(numbers.values)
+    numeric = is_number.sum(axis=1) > numbers.words.sum(axis=1)
+    filled = (is_number | numbers.words).sum(axis=0)
+    worded = [i for i, dtype in enumerate(body.dtypes) if dtype == pl.String and numbers.words[i].any()]
+    remarks = np.zeros(body.height, dtype=bool)
+    if heading is not None:
+        remarks = _find_remarks(numbers.words, is_number, numeric, filled)
+        if repeats := [body[:, i].eq_missing(heading[i]) for i in worded if heading[i]]:
+            remarks |= np.sum(repeats, axis=0) == np.maximum(numbers.words.sum(axis=0), min(body.width, 2))
+    totals = _find_totals(body[:, worded], numbers.values, np.flatnonzero(numeric))
+    notes = [
+        f"Set aside {counted(rows.sum(), 'row')} of {what}: row {listed(list(map(str, np.flatnonzero(rows) + first_row)))}."
+        for rows, what in ((remarks, "units, headings or notes"), (totals, "totals"))
+        if rows.any()
+    ]
+    # None and Unknown fill no cell of a column of numbers, but they are answers in a table of words.
+    empty = filled == 0
+    if empty.any() and worded:
+        empty[empty] = (
+            matches(stack(body[:, worded].filter(empty).fill_null("")), MISSING).reshape(len(worded), -1).all(axis=0)
+        )
+    return ~(empty | remarks | totals), notes
+
+
+def _find_remarks(words: Mask, is_number: Mask, numeric: Mask, filled: NDArray[np.intp]) -> Mask:
+    """Rows without a number that are no record either: units under the header, section headings and footnotes."""
+    remarks = np.zeros(len(filled), dtype=bool)
+    bare = ~is_number.any(axis=0) & (filled > 0)
+    if not bare.any():
+        return remarks
+    remarks[:2] = np.logical_and.accumulate(bare[:2] & words[numeric, :2].any(axis=0))
+    lone = bare & (filled == 1) & words[(words | is_number).any(axis=1).argmax()]
+    if 2 * numeric.sum() > max(len(numeric), 2):
+        remarks |= lone
+    # At the foot, an empty row or a wide table sets a lone cell apart from a record with gaps.
+    foot = np.flatnonzero((filled > 0) & ~lone).max(initial=-1) + 1
+    if foot:
+        remarks[foot:] |= lone[foot:] & (np.logical_or.accumulate(filled[foot:] == 0) | (np.median(filled) > 2))
+    return remarks
+
+
+def _find_totals(text: pl.DataFrame, values: NDArray[np.float64], numeric: NDArray[np.intp]) -> Mask:
+    """Find the rows that sum up others, given the columns that hold words and which of `values` hold numbers."""
     totals = np.zeros(values.shape[1], dtype=bool)
-    rows = np.flatnonzero(np.isfinite(values).any(axis=0))
+    rows = np.flatnonzero(np.isfinite(values)[numeric].any(axis=0))
     if len(rows) < 3:
         return totals
 
     # A firm or a plan may be called Total, so labelled rows must also add up, nearly all in one column.
-    labelled = _has_label(text, TOTAL_LABEL, len(totals))
-    if labelled.any():
-        running = np.nancumsum(np.where(labelled, 0, values), axis=1)
-        sections = np.diff(running[:, labelled], prepend=0)
-        adds_up = _agree(values[:, labelled], sections) | _agree(values[:, labelled], running[:, -1:])
-        if adds_up.mean(axis=1).max() >= 0.8:
-            totals |= labelled
+    labelled = _labelled(text, TOTAL_LABEL).any(axis=0) if text.width else totals.copy()
+    if labelled.any() and any(_add_up(values[column], labelled) for column in numeric):
+        totals |= labelled
 
-    # At the very foot, either sign is enough.
-    footer = _has_label(text, FOOTER_LABEL, len(totals))
-    for row in rows[::-1]:
-        if not footer[row]:
-            break
-        totals[row] = True
-    last = values[:, rows[-1]]
-    sums = np.nansum(values[:, : rows[-1]], axis=1)
-    totals[rows[-1]] |= len(rows) > 5 and 2 * _agree(last, sums).sum() > max(np.isfinite(last).sum(), 2)
+    # At the very foot a label is enough, unless it is also a value of its column, such as a rating of Average.
+    if text.width and _labelled(text[rows[-1:]], FOOTER_LABEL).any():
+        footers = _labelled(text, FOOTER_LABEL)
+        foot = rows[~footers.any(axis=0)[rows]].max(initial=-1) + 1
+        totals[foot:] |= footers[~footers[:, :foot].any(axis=1), foot:].any(axis=0)
+    last = values[numeric, rows[-1]]
+    if len(rows) > 5 and 2 * (np.abs(last) > np.abs(values[numeric, rows[0]])).sum() > np.isfinite(last).sum():
+        sums = np.array([np.nansum(values[column, : rows[-1]]) for column in numeric])
+        totals[rows[-1]] |= 2 * _agree(last, sums).sum() > max(np.isfinite(last).sum(), 2)
     return totals
 
 
-def _has_label(text: pl.DataFrame, pattern: str, rows: int) -> Mask:
-    if not text.width:
-        return np.zeros(rows, dtype=bool)
-    found = pl.concat(text.get_columns()).str.contains(pattern).fill_null(False)
-    return np.asarray(found.to_numpy().reshape(-1, rows).any(axis=0))
+def _add_up(values: NDArray[np.float64], labelled: Mask) -> bool:
+    """Whether most labelled cells are the sum of the section above or below them, or of the whole column."""
+    running = np.nancumsum(np.where(labelled, 0, values))
+    sections = np.diff(running[labelled], prepend=0, append=running[-1])
+    above, below = (_agree(values[labelled], sums) for sums in (sections[:-1], sections[1:]))
+    return bool((above | below | _agree(values[labelled], running[-1:])).mean() >= 0.8)
+
+
+def _labelled(text: pl.DataFrame, pattern: str) -> Mask:
+    return matches(stack(text), pattern).reshape(text.width, -1)
 
 
 def _agree(values: NDArray[np.float64], sums: NDArray[np.float64]) -> Mask:

@@ -11,22 +11,28 @@ from numpy.typing import NDArray
 
 from covey.tables.source import InputError, listed
 
-MISSING = (
-    r"(?i:^(?:|[-\x{2013}\x{2014}.?]+|n/?a|n\.[ad]\.?|k\.a\.|nan|null|none|nil|missing|unknown|<na>|\\N"
-    r"|#(?:n/a|div/0!|value!|ref!|name\?|num!|null!))$)"
+_NOTHING = (
+    r"[-\x{2013}\x{2014}.?\x{2026}]*|n/?a|n\.[ad]\.?|k\.a\.|nan|null|missing|<na>|\\N"
+    r"|#(?:n/a|nv|div/0!|value!|ref!|name\?|num!|null!)"
 )
+MISSING = rf"(?i:^\s*(?:{_NOTHING})\s*$)"
+# Among words, None and Unknown are answers like any other.
+_NO_NUMBER = rf"(?i:^\s*(?:{_NOTHING}|none|nil|unknown)\s*$)"
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?)"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)"
 NUMBER = (
-    rf"^(?<before>[(+\-\x{{2212}}\x{{2013}}]?\s*(?<currency>{_CURRENCY})?\s*[(+\-\x{{2212}}]?)"
-    rf"(?<digits>(?:[0-9]{{1,3}}(?:[\s'\x{{2019}}][0-9]{{3}})+|[.,]?[0-9]+)(?:[.,][0-9]*)*{_EXPONENT}?)"
-    r"(?<after>[)\-]?)\s*(?<unit>\p{Sc}|%|[°\p{L}][\p{L}/²³]{0,7})?\)?$"
+    rf"""^[\s"']*(?<before>[(+\-\x{{2212}}\x{{2013}}]?\s*(?<currency>{_CURRENCY})?\s*[(+\-\x{{2212}}]?)"""
+    rf"(?<digits>(?:\d{{1,3}}(?:[\s'\x{{2019}}]\d{{3}})+|[.,]?\d+)(?:[.,\x{{ff0e}}]\d*)*{_EXPONENT}?)"
+    r"""(?<after>[)\-]?)(?<unit>\s*(?:\p{Sc}|%|[°\p{L}][\p{L}/²³23]{0,7}))?\)?[\s"'\x00]*$"""
 )
+MAGNITUDES = {"k": "e3", "K": "e3", "M": "e6", "B": "e9", "bn": "e9"}
 
 # A cell without marks fits both notations, and so does 1,234 or 12.669.
 _POINT = rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:,[0-9]{{2,3}})*,[0-9]{{3}})(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}?$"
 _COMMA = rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:\.[0-9]{{3}})+)(?:,[0-9]+)?|,[0-9]+){_EXPONENT}?$"
+POINT, COMMA = -1, 1  # the way that a column leans; 0 if its cells do not tell
+TOP_ROWS = 200
 
 Mask = NDArray[np.bool_]
 
@@ -37,86 +43,151 @@ class Numbers:
 
     values: NDArray[np.float64]  # NaN where the cell is not a finite number
     words: Mask  # cells that are neither numbers nor missing
+    decimal: str | None  # the mark, if the columns agree on one
     notes: list[str]
 
-    def mostly_numbers(self) -> Mask:
-        return np.isfinite(self.values).sum(axis=1) > self.words.sum(axis=1)
 
-
-def read_numbers(cells: pl.DataFrame, decimal: str | None = None, comma_separated: bool = False) -> Numbers:
-    """Read every cell of a table of text as a number, where it is one."""
-    shape = (cells.width, cells.height)
-    digits = pl.concat(cells.get_columns()).alias("digits")
-    point, comma, marked = _notations(digits, shape)
-    words = np.zeros(shape, dtype=bool)
-
-    dressed = np.flatnonzero(~(point | comma).ravel() & digits.is_not_null().to_numpy())
-    if dressed.size:
-        text = digits.gather(dressed).str.normalize("NFKC").str.strip_chars().str.strip_chars("\"'")
-        words.flat[dressed] = ~text.str.contains(MISSING).to_numpy()
-        column = dressed // cells.height
-        bare = _undress(text, column, plain_count=point.sum(axis=1)[column])
-        point.flat[dressed], comma.flat[dressed], marked.flat[dressed] = _notations(bare, dressed.shape)
-        digits = digits.scatter(dressed, bare)
-
-    ambiguous = point & comma & marked
-    ambiguous[(point | comma).sum(axis=1) <= (words & ~point & ~comma).sum(axis=1)] = False  # a column of text
-    notes: list[str] = []
-    if decimal is None:
-        comma_columns, notes = _settle(cells, point, comma, marked, ambiguous, comma_separated)
-    else:
-        comma_columns = np.full(cells.width, decimal == ",")
-
-    values = digits.cast(pl.Float64, strict=False).to_numpy(writable=True).reshape(shape)
-    with_comma = comma & (~point | ambiguous & comma_columns[:, None])
-    for where, thousands in ((point & np.isnan(values), ","), (with_comma, ".")):
-        plain = digits.gather(np.flatnonzero(where)).str.replace_all(thousands, "", literal=True)
-        values[where] = plain.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+def read_numbers(
+    cells: pl.DataFrame, decimal: str | None = None, usual: str | None = None, comma_separated: bool = False
+) -> Numbers:
+    """Read every cell as a number, where it is one. The `usual` decimal mark serves if no cell tells."""
+    is_text = np.array([dtype == pl.String for dtype in cells.dtypes])
+    if is_text.all():
+        return _read_text(cells, decimal, usual, comma_separated)
+    values = np.full((cells.width, cells.height), np.nan)
+    words = np.zeros(values.shape, dtype=bool)
+    for position, column in enumerate(cells):
+        if column.dtype.is_numeric():
+            values[position] = column.cast(pl.Float64).to_numpy()
+        elif not is_text[position]:
+            words[position] = column.is_not_null().to_numpy()
     words |= np.isinf(values)
-    values[np.isinf(values)] = np.nan
-    return Numbers(values, words & np.isnan(values), notes)
+    values[words] = np.nan
+    if not is_text.any():
+        return Numbers(values, words, None, [])
+    parsed = _read_text(cells[:, np.flatnonzero(is_text).tolist()], decimal, usual, comma_separated)
+    values[is_text], words[is_text] = parsed.values, parsed.words
+    return Numbers(values, words, parsed.decimal, parsed.notes)
 
 
-def _notations(digits: pl.Series, shape: tuple[int, ...]) -> list[Mask]:
-    """Which cells are numbers under a decimal point, which under a decimal comma, and which hold either mark."""
-    patterns = {"point": _POINT, "comma": _COMMA, "marked": "[.,]"}
-    tests = {name: pl.first().str.contains(pattern).fill_null(False) for name, pattern in patterns.items()}
-    return [test.to_numpy(writable=True).reshape(shape) for test in digits.to_frame().select(**tests)]
+def stack(cells: pl.DataFrame) -> pl.Series:
+    return pl.concat(cells.get_columns()).alias("cell")
+
+
+def matches(cells: pl.Series, pattern: str) -> Mask:
+    return _evaluate(cells, pl.first().str.contains(pattern).fill_null(False)).to_numpy(writable=True)
+
+
+def _evaluate(cells: pl.Series, expression: pl.Expr) -> pl.Series:
+    """The streaming engine shares even one column among threads."""
+    return cells.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
+
+
+def _read_text(cells: pl.DataFrame, decimal: str | None, usual: str | None, comma_separated: bool) -> Numbers:
+    lean = _lean_of_top(cells) if decimal is None else np.full(cells.width, COMMA if decimal == "," else POINT)
+    values, doubtful = _read_plain(cells, lean)
+    text = stack(cells).filter(doubtful.ravel())
+    words = doubtful.copy()
+    words[doubtful] = ~matches(text, _NO_NUMBER)
+
+    numeric = matches(text, NUMBER)
+    column, row = np.divmod(np.flatnonzero(doubtful)[numeric], cells.height)
+    plain_count = np.isfinite(values).sum(axis=1)
+    point, comma = _both_readings(_undress(text.filter(numeric), column, plain_count))
+
+    def tally(chosen: Mask) -> NDArray[np.intp]:
+        return np.bincount(column[chosen], minlength=cells.width)
+
+    has_point, has_comma = np.isfinite(point), np.isfinite(comma)
+    readable = tally(has_point | has_comma)
+    of_numbers = plain_count + readable > words.sum(axis=1) - readable
+    lean = np.where(lean, lean, np.sign(tally(has_comma & ~has_point) - tally(has_point & ~has_comma)))
+    unsettled = np.flatnonzero(has_point & has_comma & (point != comma) & (of_numbers & (lean == 0))[column])
+    firsts = unsettled[np.unique(column[unsettled], return_index=True)[1]]
+    examples = {cells.columns[column[i]]: cells.item(int(row[i]), int(column[i])) for i in firsts}
+    marks = {"," if side == COMMA else "." for side in set(lean[of_numbers].tolist()) - {0}}
+    mark, notes = _settle(examples, marks, usual, comma_separated)
+
+    prefers_comma = np.where(lean, lean == COMMA, mark == ",")[column]
+    values[column, row] = np.where(has_comma & (prefers_comma | ~has_point), comma, np.where(has_point, point, np.nan))
+    words[column, row] = ~(has_point | has_comma)
+    return Numbers(values, words, decimal or mark, notes)
+
+
+def _lean_of_top(cells: pl.DataFrame) -> NDArray[np.intp]:
+    """The decimal mark of each column whose first rows prove one, and never the other."""
+    top = stack(cells.head(TOP_ROWS))
+    point, comma = (matches(top, pattern).reshape(cells.width, -1) for pattern in (_POINT, _COMMA))
+    return np.asarray((comma & ~point).any(axis=1).astype(np.intp) - (point & ~comma).any(axis=1))
+
+
+def _read_plain(cells: pl.DataFrame, lean: NDArray[np.intp]) -> tuple[NDArray[np.float64], Mask]:
+    """Read the cells that a cast gets right, which is nearly all, and mark the filled cells that are left."""
+    columns = [
+        column.str.replace(",", ".", literal=True) if side == COMMA else column
+        for column, side in zip(cells, lean, strict=True)
+    ]
+    cast = _evaluate(pl.concat(columns), pl.first().cast(pl.Float64, strict=False))
+    values = cast.to_numpy(writable=True).reshape(cells.width, -1)
+    doubtful = ~np.isfinite(values) & stack(cells).is_not_null().to_numpy().reshape(values.shape)
+    if unproven := np.flatnonzero(lean != POINT).tolist():
+        doubtful[unproven] |= matches(stack(cells[:, unproven]), r"\.").reshape(len(unproven), -1)
+    values[doubtful] = np.nan
+    return values, doubtful
 
 
 def _undress(text: pl.Series, column: NDArray[np.intp], plain_count: NDArray[np.intp]) -> pl.Series:
-    """Reduce '($1 200.50)' to '-1200.50'. Null where a cell is no number, or has a unit unlike its column's."""
-    parts = text.str.extract_groups(NUMBER).struct.unnest().with_columns(column=pl.Series(column))
+    """Reduce '($1 200.50)' to '-1200.50'. Null where a cell has a unit unlike its column's."""
+    parts = _evaluate(text, pl.first().str.normalize("NFKC").str.extract_groups(NUMBER)).struct.unnest()
     negative = pl.concat_str("before", "after").str.contains(r"[(\-\x{2212}\x{2013}]")
-    digits = pl.col("digits").str.replace_all(r"[\s'\x{2019}]", "")
-    unit = pl.coalesce("unit", "currency").str.to_lowercase()
+    # 12B is a seat, unless it stands among sums of money or thousands.
+    abbreviates = (pl.col("unit").is_in(["k", "K"]).any() | pl.col("currency").is_not_null().any()).over("column")
+    magnitude = pl.when(abbreviates).then(pl.col("unit").replace_strict(MAGNITUDES, default=None))
+    parts = parts.with_columns(column=column, plain=plain_count[column]).with_columns(magnitude=magnitude)
+    parts = parts.with_columns(
+        digits=pl.concat_str(
+            pl.when(negative).then(pl.lit("-")),
+            pl.col("digits").str.replace_all(r"[\s'\x{2019}]", ""),
+            "magnitude",
+            ignore_nulls=True,
+        ),
+        unit=pl.coalesce(pl.when(pl.col("magnitude").is_null()).then("unit"), "currency")
+        .str.strip_chars()
+        .str.to_lowercase()
+        .str.replace(r"(...)s$", "$1"),
+    )
+    unit = pl.col("unit")
     usual = unit.drop_nulls().mode().sort().first().over("column")
-    # Among plain numbers, 1.2k or 12B is not 1.2 or 12: a unit in letters must be on most of the column.
-    widespread = (unit.count().over("column") > pl.Series(plain_count)) | unit.str.contains(r"\p{Sc}")
-    readable = unit.is_null() | (unit == usual) & widespread
-    return parts.select(pl.when(readable).then(pl.when(negative).then("-" + digits).otherwise(digits))).to_series()
+    # Among plain numbers, 5 lb is not 5: a unit in letters must be on most of the column.
+    widespread = (2 * unit.count() > pl.len() + pl.col("plain")).over("column") | unit.str.contains(r"\p{Sc}")
+    return parts.select(pl.when(unit.is_null() | (unit == usual) & widespread).then("digits")).to_series()
+
+
+def _both_readings(digits: pl.Series) -> list[NDArray[np.float64]]:
+    """Each cell's value under a decimal point and under a decimal comma; NaN where it has none."""
+    readings = []
+    for pattern, thousands in ((_POINT, ","), (_COMMA, ".")):
+        plain = pl.first().str.replace_all(thousands, "", literal=True).str.replace(",", ".", literal=True)
+        value = pl.when(pl.first().str.contains(pattern)).then(plain.cast(pl.Float64, strict=False))
+        readings.append(_evaluate(digits, value).to_numpy())
+    return readings
 
 
 def _settle(
-    cells: pl.DataFrame, point: Mask, comma: Mask, marked: Mask, ambiguous: Mask, comma_separated: bool
-) -> tuple[Mask, list[str]]:
-    """Find the columns whose decimal mark is a comma: from their other cells, or else from the other columns."""
-    lean = np.sign((comma & ~point).sum(axis=1) - (point & ~comma).sum(axis=1))
-    unsettled = np.flatnonzero((lean == 0) & ambiguous.any(axis=1)).tolist()
-    if not unsettled:
-        return lean > 0, []
-    examples = {column: cells.item(int(ambiguous[column].argmax()), column) for column in unsettled}
-    witnesses = set(lean[(point | comma).mean(axis=1) > 0.5].tolist()) - {0}
-    if len(witnesses) == 1:
-        lean[unsettled] = witnesses.pop()
-    else:
-        for column, example in examples.items():
-            # Safe to assume: 1,234 where commas also part the cells, and three decimals on every number.
-            if not (comma_separated if "," in example else marked[column, point[column]].all()):
-                raise InputError(
-                    f"{example!r} in column {cells.columns[column]!r} could hold a decimal mark or a thousands mark. "
-                    "Name the decimal mark with --decimal . or --decimal ,"
-                )
-    mark = "comma" if lean[unsettled[0]] > 0 else "point"
-    names = listed([repr(cells.columns[column]) for column in unsettled])
-    return lean > 0, [f"Assumed a decimal {mark} for cells like {examples[unsettled[0]]!r} in {names} (--decimal)."]
+    examples: dict[str, str], marks: set[str], usual: str | None, comma_separated: bool
+) -> tuple[str | None, list[str]]:
+    """Choose the decimal mark for columns whose cells all fit both, given the marks that other columns prove."""
+    proven = min(marks) if len(marks) == 1 else None
+    if not examples:
+        return proven, []
+    name, example = next(iter(examples.items()))
+    mark = proven or usual or ("." if comma_separated else None)
+    if mark is None:
+        raise InputError(
+            f"{example!r} in column {name!r} could hold a decimal mark or a thousands mark. "
+            "Name the decimal mark with --decimal . or --decimal ,"
+        )
+    if mark == usual or (proven == "." and comma_separated):
+        return mark, []
+    word, names = "comma" if mark == "," else "point", listed(list(map(repr, examples)))
+    return mark, [f"Assumed a decimal {word} for cells like {example!r} in {names} (--decimal)."]

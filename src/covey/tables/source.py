@@ -1,9 +1,11 @@
 """What every file format offers, and the options that settle an ambiguous file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Protocol
+from difflib import get_close_matches
+from itertools import count
+from typing import Any, Protocol, Self
+from unicodedata import normalize
 
 import polars as pl
 
@@ -14,7 +16,7 @@ class InputError(ValueError):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each is worked out from the file when it is None."""
+    """Whatever is not given is worked out from the file."""
 
     encoding: str | None = None
     separator: str | None = None
@@ -34,8 +36,54 @@ class Source(Protocol):
     suffix: str
     notes: list[str]
 
-    def write(self, path: Path, header: int | None, added: pl.DataFrame) -> None:
-        """Write the cells with more columns: their names in row `header`, and their cells in the last rows."""
+    def extend(self, other: Self, start: int, order: list[int]) -> None:
+        """Append another file's rows from `start` on, with its columns in the given order."""
+
+    def encode(self, header: int | None, names: list[str], added: pl.DataFrame) -> bytes:
+        """The file with `added` beside its last rows, named in row `header`. Without one, `names` head the rest."""
+
+
+def append(cells: pl.DataFrame, other: pl.DataFrame, start: int, order: list[int]) -> pl.DataFrame:
+    rows = other[start:, order]
+    rows.columns = cells.columns
+    return pl.concat([cells, rows])
+
+
+def name_key(name: str) -> str:
+    """Column names match whatever their letter case and spacing, as in spreadsheets and databases."""
+    return " ".join(normalize("NFKC", name).casefold().split())
+
+
+def find_name(name: str, names: Sequence[str]) -> str:
+    """Return the column name that is meant, or refuse with a suggestion."""
+    if name in names:
+        return name
+    by_key = {name_key(known): known for known in names}
+    key = name_key(str(name))
+    if key in by_key:
+        return by_key[key]
+    close = get_close_matches(key, by_key, n=1) or [known for known in by_key if key and key in known]
+    hint = f"Did you mean {by_key[close[0]]!r}?" if close else f"There are {listed(list(map(repr, names)), 12)}."
+    raise InputError(f"There is no column {name!r}. {hint}")
+
+
+def distinct_names(written: Iterable[str], beside: Iterable[str] = ()) -> list[str]:
+    """Tidy column names, and number those that are empty or taken."""
+    names, taken = [], set(map(name_key, beside))
+    for position, cell in enumerate(written, 1):
+        name = " ".join(cell.split()) or f"column {position}"
+        candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
+        names.append(next(candidate for candidate in candidates if name_key(candidate) not in taken))
+        taken.add(name_key(names[-1]))
+    return names
+
+
+def cell_text(cell: Any) -> str | None:
+    """A typed value as text that reads back in only one way."""
+    if not isinstance(cell, float):
+        return None if cell is None else str(cell)
+    text = repr(float(cell)).removesuffix(".0")
+    return f"{text}0" if text[-4:-3] == "." and "e" not in text else text  # 12.669 might be twelve thousand
 
 
 def counted(count: int, noun: str) -> str:

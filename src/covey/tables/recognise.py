@@ -1,0 +1,191 @@
+"""Cells to typed columns, by the user's word, by what was settled for earlier rows, or else by the look of them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, cast, get_args
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from covey.tables.column import Column, Kind, category_key
+from covey.tables.dates import ORDERS, days_from_numbers, look_like_hours, read_dates, read_hours
+from covey.tables.gaps import NINES, codes_by_column, false_gaps, holds_code, likely_code
+from covey.tables.kinds import SAMPLE, Verdict, holds_numbers, kind_of_numbers, kind_of_words
+from covey.tables.numbers import MISSING, Mask
+from covey.tables.source import InputError, ReadOptions, counted, find_name, listed
+
+KINDS = get_args(Kind)
+
+
+@dataclass
+class Settled:
+    """The decisions that a few new rows could not make for themselves. The mappings are by column name."""
+
+    has_header: bool = True
+    decimal: str | None = None
+    kinds: dict[str, str] = field(default_factory=dict)
+    missing: dict[str, list[str]] = field(default_factory=dict)
+    date_orders: dict[str, str] = field(default_factory=dict)
+    false_gaps: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    @classmethod
+    def from_data(cls, data: Any) -> "Settled":
+        try:
+            settled = cls(**(data or {}))
+            texts = [*settled.kinds, *(code for codes in settled.missing.values() for code in codes)]
+            texts += [word for words in settled.false_gaps.values() for word in words.values()]
+            if (
+                all(isinstance(text, str) for text in texts)
+                and set(settled.kinds.values()) <= set(KINDS)
+                and set(settled.date_orders.values()) <= set(ORDERS)
+                and settled.decimal in (None, ".", ",")
+            ):
+                return settled
+        except (TypeError, AttributeError):
+            pass
+        raise InputError("The model's record of how its table was read is damaged.")
+
+
+class Recogniser:
+    """Types a table's columns one by one, and keeps its decisions and what the user should know of them."""
+
+    def __init__(self, names: list[str], options: ReadOptions, earlier: Settled, first_row: int, is_data: Mask) -> None:
+        self.given = {find_name(name, names): kind for name, kind in options.kinds.items()}
+        if unknown := [kind for kind in self.given.values() if kind not in KINDS]:
+            raise InputError(f"A column's kind must be one of {', '.join(KINDS)}, not {unknown[0]!r}.")
+        self.date_order, self.earlier, self.first_row = options.date_order, earlier, first_row
+        self.settled = Settled(missing=codes_by_column(options.missing, names))
+        self._other_rows = np.flatnonzero(~is_data)
+        self._strays: list[str] = []
+        self._notes: list[str] = []
+        self._codes: dict[float, list[str]] = {}
+
+    def column(
+        self, heading: str, cells: pl.Series, values: NDArray[np.float64], is_word: Mask, stored: Verdict | None
+    ) -> Column:
+        """Type one column, given how its cells read as numbers and the kind, if any, that it was stored as."""
+        name = cells.name
+        values[self._other_rows], is_word[self._other_rows] = np.nan, False
+        if codes := self.earlier.missing.get(name, []) + self.settled.missing.get(name, []):
+            coded = holds_code(cells, values, codes)
+            cells, values[coded], is_word[coded] = cells.set(pl.Series(coded), None), np.nan, False
+        numbers = values[np.isfinite(values)]
+        strays = cells.filter(is_word) if is_word.any() else cells.clear()
+        numeric = holds_numbers(numbers, strays)
+        text = None if numeric else self._text(cells)
+
+        if name in self.given:
+            kind, reason = cast(Kind, self.given[name]), "as given"
+        elif name in self.earlier.kinds:
+            kind, reason = cast(Kind, self.earlier.kinds[name]), "as in the model"
+        elif text is None:
+            kind, reason = kind_of_numbers(heading, numbers, cells)
+            kind, reason = stored if stored and kind != "constant" else (kind, reason)
+            if kind == "number":
+                self._find_code(name, values, numbers)
+        else:
+            kind, reason = kind_of_words(heading, text.drop_nulls())
+            kind, reason = stored if stored and kind not in ("constant", "text", "date") else (kind, reason)
+        self.settled.kinds[name] = kind
+
+        if kind == "number" and text is None:
+            self._report_strays(cells, is_word, values, kind)
+            return Column(name, kind, values, None, reason)
+        words = self._text(cells) if text is None else text
+        if kind in ("number", "date"):
+            values = self._measure(cells, words, values, kind, numeric)
+            self._report_strays(cells, is_word & words.is_not_null().to_numpy(), values, kind)
+        elif kind == "category":
+            words = _one_spelling(_plain_codes(words, values))
+        return Column(name, kind, values, None if kind == "number" else words, reason)
+
+    def ensure_content(self, columns: list[Column]) -> list[Column]:
+        """In a table with nothing else to go by, short phrases that hardly repeat are text rather than ids."""
+        if self.earlier.kinds or any(column.kind in ("number", "text") for column in columns):
+            return columns
+        phrases = {
+            column.name: column.words.head(SAMPLE).str.count_matches(r"\p{L} +\p{L}").sum()
+            / column.words.head(SAMPLE).len()
+            for column in columns
+            if column.kind == "id" and column.words is not None and column.name not in self.given
+        }
+        # Beside categories, two words are more likely a person's name.
+        enough = 2 if any(column.kind == "category" for column in columns) else 0.5
+        chosen = [name for name, spaces in phrases.items() if spaces >= enough]
+        self.settled.kinds.update(dict.fromkeys(chosen, "text"))
+        return [replace(c, kind="text", reason="short phrases") if c.name in chosen else c for c in columns]
+
+    def notes(self) -> list[str]:
+        notes = list(self._notes)
+        for code, names in self._codes.items():
+            where = listed(list(map(repr, names)))
+            notes.append(
+                f"Took {code:.0f} in {where} as a code for missing. To keep it, give the column the kind 'number'."
+                if -code in NINES
+                else f"{code:.0f} in {where} may be a code for missing. If so, give --missing={code:.0f}."
+            )
+        return notes + ([f"Took cells that could not be read as gaps: {listed(self._strays)}."] if self._strays else [])
+
+    def _text(self, cells: pl.Series) -> pl.Series:
+        """The cells without their padding, and null where they spell missing."""
+        name, text = cells.name, cells.cast(pl.String)
+        text = text.str.strip_suffix(".0") if cells.dtype.is_float() else text.str.strip_chars()
+        text = text.fill_null("").scatter(self._other_rows, None)
+        meant = self.earlier.false_gaps.get(name, {}) if name in self.earlier.kinds else false_gaps(text)
+        gap = text.str.contains(MISSING)
+        if meant:
+            self.settled.false_gaps[name] = meant
+            gap, text = gap & ~text.is_in(list(meant)), text.replace(meant)
+        return text.set(gap.fill_null(True), None)
+
+    def _measure(
+        self, cells: pl.Series, words: pl.Series, values: NDArray[np.float64], kind: Kind, numeric: bool
+    ) -> NDArray[np.float64]:
+        """The values of a column of dates, or of one that is to be numbers although most of its cells are not."""
+        if numeric:
+            return days_from_numbers(values)
+        if kind == "number" and np.isfinite(values).any():
+            return values
+        if kind == "number" and look_like_hours(words.drop_nulls().head(SAMPLE)):
+            return read_hours(words)
+        if cells.dtype == pl.Boolean and kind == "number":
+            return cells.cast(pl.Float64).to_numpy()
+        name = cells.name
+        usual = self.earlier.date_orders.get(name) or next(iter(self.settled.date_orders.values()), None)
+        days, order, guessed = read_dates(cells if cells.dtype.is_temporal() else words, self.date_order, usual)
+        if order:
+            self.settled.date_orders[name] = order
+        if order and guessed:
+            self._notes.append(f"Assumed that dates in {name!r} have the {ORDERS[order]} (--date-order).")
+        return np.where(words.is_null().to_numpy(), np.nan, days)
+
+    def _find_code(self, name: str, values: NDArray[np.float64], numbers: NDArray[np.float64]) -> None:
+        if (code := likely_code(numbers)) is not None:
+            self._codes.setdefault(code, []).append(name)
+            if -code in NINES:  # Nothing measures -999 again and again, but a loss can well be -200.
+                values[values == code] = np.nan
+                self.settled.missing.setdefault(name, []).append(f"{code:.0f}")
+
+    def _report_strays(self, cells: pl.Series, is_word: Mask, values: NDArray[np.float64], kind: Kind) -> None:
+        if not is_word.any() or not (rows := np.flatnonzero(is_word & np.isnan(values))).size:
+            return
+        example = f"{cells[int(rows[0])]!r:.40} in row {self.first_row + rows[0]}"
+        demanded = cells.name in self.given or (kind == "number" and len(rows) > 1)
+        if demanded and np.isnan(values).all():
+            raise InputError(f"Column {cells.name!r} should hold {kind}s, but has only cells like {example}.")
+        self._strays.append(f"{counted(len(rows), 'cell')} of {cells.name!r} ({example})")
+
+
+def _plain_codes(words: pl.Series, values: NDArray[np.float64]) -> pl.Series:
+    """Write 1.0 and 01 as 1, since a code's spelling depends on the program that saved it."""
+    if np.isnan(values).all():
+        return words
+    distinct = words.drop_nulls().unique()
+    return words.replace(distinct, distinct.str.replace(r"^0*([0-9]+?)(?:[.,]0{1,2})?$", "$1"))
+
+
+def _one_spelling(words: pl.Series) -> pl.Series:
+    """Spell each category in its most common way."""
+    counts = words.drop_nulls().alias("word").value_counts().sort("count", "word", descending=[True, False])
+    usual = counts.with_columns(key=category_key(counts["word"])).select(pl.col("word").first().over("key"))["word"]
+    return words if usual.equals(counts["word"]) else words.replace(counts["word"], usual)
