@@ -22,6 +22,16 @@ class Column:
 
 
 def category_key(words: pl.Series) -> pl.Series:
-    """What cells of one category have in common, whatever their letter case, spaces and final full stop."""
-    plain = words.str.normalize("NFKC").str.replace_all(r"[\s\x00\x{200b}\x{feff}]+", " ")
-    return plain.str.strip_chars().str.strip_suffix(".").str.to_lowercase()
+    """What cells of one category have in common, whatever their letter case and spaces."""
+    return words.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
+
+
+def one_spelling(words: pl.Series) -> pl.Series:
+    """Spell each category in its most common way, whatever its Unicode form, apostrophes and final full stop too."""
+    counts = words.drop_nulls().alias("word").value_counts().sort("count", "word", descending=[True, False])
+    # The spelling of a code such as 1.0 depends on the program that saved it.
+    tidy = counts["word"].str.replace(r"^(-?[0-9]+)[.,]00?$", "$1")
+    plain = tidy.str.normalize("NFKC").str.replace_all(r"[\x00\x{200b}\x{feff}]|\.$", "")
+    key = category_key(plain.str.replace_all(r"\x{2019}", "'"))
+    usual = pl.DataFrame({"word": tidy, "key": key}).select(pl.col("word").first().over("key")).to_series()
+    return words if usual.equals(counts["word"]) else words.replace(counts["word"], usual)

@@ -18,7 +18,7 @@ from covey.tables.source import InputError, ReadOptions, append
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 SEPARATORS = ",;\t|"
 SAMPLE_ROWS = 100
-SAMPLE_CHARACTERS = 10_000
+SAMPLE_CHARACTERS = 5_000
 FORMULA = r"^\s*(?:[=@]|[+-][0-9.]*[^0-9.])"
 OTHER_FORMAT = re.compile(r'(?i)\s*(?:\[?\s*\{\s*"|<(?:\?xml|!doctype|html|table)\b)')
 
@@ -68,7 +68,9 @@ def encode_csv(frame: pl.DataFrame, separator: str = ",") -> bytes:
 def _decode(raw: bytes, encoding: str | None) -> tuple[str, str]:
     if encoding is None:
         plain = raw.isascii() and b"\0" not in raw  # as most large files are, and chardet would take a second to say so
-        encoding = "utf-8" if plain else chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw))["encoding"]
+        encoding = (
+            "utf-8" if plain else chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw))["encoding"]
+        )
     if encoding is None:
         raise InputError("The file is not CSV text, a workbook, Parquet or .npy. If it is text, give its --encoding.")
     try:
@@ -80,7 +82,8 @@ def _decode(raw: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def _find_separator(text: str) -> str:
-    sample = text if len(text) <= SAMPLE_CHARACTERS else text[:SAMPLE_CHARACTERS].rsplit("\n", 1)[0]
+    # Whole lines, unless they are so long that only a title would be left.
+    sample = text[: max(text.find("\n", SAMPLE_CHARACTERS, 2 * SAMPLE_CHARACTERS), 0) or 2 * SAMPLE_CHARACTERS]
     lines = sample.splitlines()[:SAMPLE_ROWS] or [""]
     # A file of one column has no separator, and any character that it lacks will do.
     unused = min(SEPARATORS, key=text[: 100 * SAMPLE_CHARACTERS].count)
@@ -97,7 +100,8 @@ def _find_separator(text: str) -> str:
 
 
 def _parse(text: str, separator: str, line_end: str) -> pl.DataFrame:
-    top = [row for _, row in islice(_rows(text, separator), SAMPLE_ROWS) if any(row)] or [[""]]
+    sample_rows = SAMPLE_ROWS if text.count(separator, 0, text.find("\n")) < 1000 else 5  # Wide rows are slow.
+    top = [row for _, row in islice(_rows(text, separator), sample_rows) if any(row)] or [[""]]
     usual = max(multimode(map(len, top)))
     first = next(position for position, row in enumerate(top) if len(row) >= usual)
     # A title may hold more separators than the table does.

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from covey.tables.column import Kind, category_key
+from covey.tables.column import Kind, one_spelling
 from covey.tables.dates import look_like_dates, look_like_hours
 
 Verdict = tuple[Kind, str]
@@ -106,7 +106,7 @@ def kind_of_words(name: str, text: pl.Series) -> Verdict:
     """Judge a column by its name as written and its filled cells."""
     values = text.unique(maintain_order=True)
     sample = values.gather_every(len(values) // SAMPLE + 1).str.head(1000)
-    distinct = category_key(values).n_unique() if len(values) <= SAMPLE else len(values)
+    distinct = one_spelling(values).n_unique() if len(values) <= SAMPLE else len(values)
     if distinct <= 1:
         return "constant", "one value throughout" if distinct else "empty"
     if look_like_dates(sample):

@@ -12,6 +12,7 @@ from covey.tables.source import counted, listed, name_key
 
 TOP_ROWS, TOP_CELLS = 100, 50_000
 TITLE_ROWS = 12
+CLOSING = r"(?i)```|# |source:|\(\d+ rows"  # as a last line
 _TOTAL = r"(?:sub-?)?totals?|totaal|totale|sum|summe|gesamt|gesamtergebnis|insgesamt|итого|всего|合計|合计|总计|합계"
 TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL})(?:\W|$)|\W(?:{_TOTAL})\W*$"
 FOOTER_LABEL = rf"(?i)^\W*(?:(?:grand )?(?:{_TOTAL})|average|mean|median)\W*$"
@@ -102,6 +103,7 @@ def find_data(
         remarks = _find_remarks(numbers.words, is_number, numeric, filled)
         if repeats := [body[:, i].eq_missing(heading[i]) for i in worded if heading[i]]:
             remarks |= np.sum(repeats, axis=0) == np.maximum(numbers.words.sum(axis=0), min(body.width, 2))
+        remarks[-1] |= filled[-1] == 1 and re.match(CLOSING, body.item(-1, 0) or "") is not None
     totals = _find_totals(body[:, worded], numbers.values, np.flatnonzero(numeric))
     notes = [
         f"Set aside {counted(rows.sum(), 'row')} of {what}: row {listed(list(map(str, np.flatnonzero(rows) + first_row)))}."
@@ -123,7 +125,9 @@ def _find_remarks(words: Mask, is_number: Mask, numeric: Mask, filled: NDArray[n
     bare = ~is_number.any(axis=0) & (filled > 0)
     if not bare.any():
         return remarks
-    remarks[:2] = np.logical_and.accumulate(bare[:2] & words[numeric, :2].any(axis=0))
+    units, others = words[numeric, :2].sum(axis=0), words[~numeric, :2].sum(axis=0)
+    mostly_units = (units > others) | (2 * units > max(numeric.sum(), 2))
+    remarks[:2] = np.logical_and.accumulate(bare[:2] & mostly_units)
     lone = bare & (filled == 1) & words[(words | is_number).any(axis=1).argmax()]
     if 2 * numeric.sum() > max(len(numeric), 2):
         remarks |= lone

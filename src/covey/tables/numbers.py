@@ -29,8 +29,8 @@ NUMBER = (
 MAGNITUDES = {"k": "e3", "K": "e3", "M": "e6", "B": "e9", "bn": "e9"}
 
 # A cell without marks fits both notations, and so does 1,234 or 12.669.
-_POINT = rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:,[0-9]{{2,3}})*,[0-9]{{3}})(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}?$"
-_COMMA = rf"^[+-]?(?:(?:[0-9]+|[1-9][0-9]{{0,2}}(?:\.[0-9]{{3}})+)(?:,[0-9]+)?|,[0-9]+){_EXPONENT}?$"
+_POINT = rf"^[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+){_EXPONENT}?|[1-9]\d?\d?(?:,\d{{2,3}})*,\d{{3}}(?:\.\d*)?)$"
+_COMMA = rf"^[+-]?(?:(?:[0-9]*,)?[0-9]+{_EXPONENT}?|[1-9][0-9]?[0-9]?(?:\.[0-9]{{3}})+(?:,[0-9]+)?)$"
 POINT, COMMA = -1, 1  # the way that a column leans; 0 if its cells do not tell
 TOP_ROWS = 200
 
@@ -106,7 +106,10 @@ def _read_text(cells: pl.DataFrame, decimal: str | None, usual: str | None, comm
     firsts = unsettled[np.unique(column[unsettled], return_index=True)[1]]
     examples = {cells.columns[column[i]]: cells.item(int(row[i]), int(column[i])) for i in firsts}
     marks = {"," if side == COMMA else "." for side in set(lean[of_numbers].tolist()) - {0}}
-    mark, notes = _settle(examples, marks, usual, comma_separated)
+    # Safe to assume a point: where commas part the cells, and where every number has three decimals.
+    always_dotted = not plain_count[column[firsts]].any() and not any("," in cell for cell in examples.values())
+    always_dotted &= bool((tally(point == comma)[column[firsts]] == 0).all())
+    mark, notes = _settle(examples, marks, usual, "." if comma_separated or always_dotted else None)
 
     prefers_comma = np.where(lean, lean == COMMA, mark == ",")[column]
     values[column, row] = np.where(has_comma & (prefers_comma | ~has_point), comma, np.where(has_point, point, np.nan))
@@ -174,20 +177,20 @@ def _both_readings(digits: pl.Series) -> list[NDArray[np.float64]]:
 
 
 def _settle(
-    examples: dict[str, str], marks: set[str], usual: str | None, comma_separated: bool
+    examples: dict[str, str], marks: set[str], usual: str | None, safe: str | None
 ) -> tuple[str | None, list[str]]:
     """Choose the decimal mark for columns whose cells all fit both, given the marks that other columns prove."""
     proven = min(marks) if len(marks) == 1 else None
     if not examples:
         return proven, []
     name, example = next(iter(examples.items()))
-    mark = proven or usual or ("." if comma_separated else None)
+    mark = proven or usual or safe
     if mark is None:
         raise InputError(
             f"{example!r} in column {name!r} could hold a decimal mark or a thousands mark. "
             "Name the decimal mark with --decimal . or --decimal ,"
         )
-    if mark == usual or (proven == "." and comma_separated):
+    if mark == usual or proven == safe == mark:
         return mark, []
     word, names = "comma" if mark == "," else "point", listed(list(map(repr, examples)))
     return mark, [f"Assumed a decimal {word} for cells like {example!r} in {names} (--decimal)."]

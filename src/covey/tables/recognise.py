@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from covey.tables.column import Column, Kind, category_key
+from covey.tables.column import Column, Kind, one_spelling
 from covey.tables.dates import ORDERS, days_from_numbers, look_like_hours, read_dates, read_hours
 from covey.tables.gaps import NINES, codes_by_column, false_gaps, holds_code, likely_code
 from covey.tables.kinds import SAMPLE, Verdict, holds_numbers, kind_of_numbers, kind_of_words
@@ -95,8 +95,8 @@ class Recogniser:
         if kind in ("number", "date"):
             values = self._measure(cells, words, values, kind, numeric)
             self._report_strays(cells, is_word & words.is_not_null().to_numpy(), values, kind)
-        elif kind == "category":
-            words = _one_spelling(_plain_codes(words, values))
+        elif kind in ("category", "constant"):
+            words = one_spelling(words)
         return Column(name, kind, values, None if kind == "number" else words, reason)
 
     def ensure_content(self, columns: list[Column]) -> list[Column]:
@@ -174,18 +174,3 @@ class Recogniser:
         if demanded and np.isnan(values).all():
             raise InputError(f"Column {cells.name!r} should hold {kind}s, but has only cells like {example}.")
         self._strays.append(f"{counted(len(rows), 'cell')} of {cells.name!r} ({example})")
-
-
-def _plain_codes(words: pl.Series, values: NDArray[np.float64]) -> pl.Series:
-    """Write 1.0 and 01 as 1, since a code's spelling depends on the program that saved it."""
-    if np.isnan(values).all():
-        return words
-    distinct = words.drop_nulls().unique()
-    return words.replace(distinct, distinct.str.replace(r"^0*([0-9]+?)(?:[.,]0{1,2})?$", "$1"))
-
-
-def _one_spelling(words: pl.Series) -> pl.Series:
-    """Spell each category in its most common way."""
-    counts = words.drop_nulls().alias("word").value_counts().sort("count", "word", descending=[True, False])
-    usual = counts.with_columns(key=category_key(counts["word"])).select(pl.col("word").first().over("key"))["word"]
-    return words if usual.equals(counts["word"]) else words.replace(counts["word"], usual)
