@@ -1,12 +1,13 @@
 """However a table was saved, it gives the same numbers or a message that names the cause."""
 
+import gzip
 import io
 
+import numpy as np
 import polars as pl
 import pytest
 
-from covey.tables.source import InputError, ReadOptions
-from covey.tables.table import read_table
+from covey.tables.source import InputError
 
 CLEAN = "name,age,spend\nZoë,31,10.5\nRené,45,2200.25\nJürgen,27,3.75\nFrançoise,52,48.5\n"
 ROWS = [["Zoë", 31, 10.5], ["René", 45, 2200.25], ["Jürgen", 27, 3.75], ["Françoise", 52, 48.5]]
@@ -36,6 +37,17 @@ SAVED = {
     "spare separator": CLEAN.replace("3.75", "3.75,"),
     "bare quote": CLEAN.replace("René", 'René 5" tall'),
     "line break in a cell": CLEAN.replace("René", '"René\nMartin"'),
+    "two bare quotes": CLEAN.replace("René", 'René 5" tall').replace("Jürgen", 'Jürgen 6" tall'),
+    "a quoted word": CLEAN.replace("René", '"Big" René'),
+    "a space before quotes": CLEAN.replace("2200.25", ' "2,200.25"'),
+    "a huge cell": CLEAN.replace("René", '"' + "René, " * 30_000 + '"'),
+    "a title with commas": "Customers, north, south, east, 2024\n\n" + CLEAN,
+    "a section heading": CLEAN.replace("Jürgen", "North,,\nJürgen"),
+    "a total on top": CLEAN.replace("Zoë", "Total,155,2263\nZoë"),
+    "lined up with spaces": CLEAN.replace(",", "   "),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "a nul": CLEAN.replace("René", "René\0"),
     "row names from R": CLEAN.removeprefix("name,"),
 }
 
@@ -108,6 +120,8 @@ def test_options_overrule_the_guesses(read):
     [
         (b"", {}, "is empty"),
         (b" \n\n", {}, "is empty"),
+        ('[{"a": 1, "b": 2}]', {}, "JSON"),
+        ("a,b\n1,2,3\n1,4,5\n", {}, "header has 2 cells"),
         ("a,b\n", {}, "no rows of data"),
         (bytes(range(256)) * 4, {}, "not CSV text"),
         (b"PK\x03\x04 cut short", {}, "workbook is damaged"),
@@ -129,18 +143,43 @@ def test_refusals_name_the_cause_in_one_line(read, content, options, cause):
     assert "\n" not in str(refusal.value)
 
 
+WORDS = "colour,shape\nred,round\nblue,flat\nred,flat\nblue,round\n"
+
+
 @pytest.mark.parametrize(
-    ("name", "rows", "columns"),
+    "content",
     [
-        ("btw17_strukturdaten.csv", 299, 48),
-        ("eastwest_airlines.xlsx", 3999, 11),
-        ("marketing_campaign.csv", 2240, 23),
-        ("penguins_raw.csv", 342, 6),
-        ("telco_churn.csv", 7043, 4),
-        ("usarrests.csv", 50, 4),
+        WORDS,
+        "Stock\n\n" + WORDS,
+        "Exported:,2024-01-31\nBy:,Ann\n\n" + WORDS,
+        WORDS.replace("blue,flat", "\nblue,flat"),
+        WORDS.replace("red,flat", "colour,shape\nred,flat"),
+        WORDS + "\nCounted by Ann\n",
+        f"```csv\n{WORDS}```\n",
+        WORDS.removeprefix("colour,shape\n"),
     ],
 )
-def test_public_tables(shared_data, name, rows, columns):
-    table = read_table(shared_data / "tables" / name, ReadOptions())
-    assert table.is_data.sum() >= rows
-    assert sum(column.kind == "number" for column in table.columns) == columns
+def test_a_table_of_words(read, content):
+    table = read(content)
+    assert table.columns[0].words.filter(table.is_data).to_list() == ["red", "blue"] * 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "text,stars\nvery good,\nnot so good,2\nthe best,5\nnever again,\n",
+        "town,kind,x,y\nAyr,port,about 3,\nEly,city,1,2\nRye,port,2,3\nWem,city,4,4\n",
+        "rating,x\nGood,1\nAverage,2\nPoor,4\nAverage,3\n",
+        "discount\nNone\nLow\nNone\nHigh\n",
+        "size\n12,5\n3,25\n7\n8,5\n",
+    ],
+)
+def test_rows_that_only_look_odd_are_data(read, content):
+    table = read(content)
+    assert (table.header, table.is_data.tolist()) == (0, [True] * 4)
+
+
+def test_a_dirty_cell_is_a_gap_and_is_reported(read):
+    table = read("x,y\n1,5\n2,6\n4,7\nabout 3,9\n8,2\n")
+    assert np.isnan(table.columns[0].values).tolist() == [False, False, False, True, False]
+    assert "'about 3' in row 5" in table.notes[0]

@@ -11,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from python_calamine import CalamineWorkbook
 
+from covey.tables.files import write_csv
 from covey.tables.workbook import _ExactFloat
 
 
@@ -83,3 +84,32 @@ def test_parquet_keeps_its_columns_and_types(labelled):
     buffer = io.BytesIO()
     frame.write_parquet(buffer)
     assert_frame_equal(pl.read_parquet(labelled(buffer.getvalue())), frame.with_columns(cluster=pl.Series([0, 1])))
+
+
+def test_a_file_without_a_header_gains_one(labelled):
+    assert labelled("1.5,2\n3.5,9\n") == b"column 1,column 2,cluster\n1.5,2,0\n3.5,9,1\n"
+
+
+def test_added_columns_follow_the_file_and_are_guarded(read, tmp_path):
+    table = read("Straße;Größe\nMüller;1,5\nKöhler;2,5\n".encode("cp1252"))
+    table.write(tmp_path / "out.csv", pl.DataFrame({"score": [0.25, np.nan], "why": ["=A1", "Größe ≥ 2"]}))
+    expected = "Straße;Größe;score;why\nMüller;1,5;0,25;'=A1\nKöhler;2,5;;Größe ≥ 2\n"
+    assert (tmp_path / "out.csv").read_bytes() == expected.encode("utf-8-sig")
+
+
+def test_xlsx_keeps_every_sheet(labelled, workbook):
+    notes = [["<r>not XML & still text</r>"]]
+    book = CalamineWorkbook.from_filelike(io.BytesIO(labelled(workbook(Notes=notes, Data=[["x"], [1], [2]]))))
+    sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    assert sheets == {"Notes": notes, "Data": [["x", "cluster"], [1, 0], [2, 1]]}
+
+
+def test_in_memory_numbers_are_numbers_and_the_rest_is_as_typed(read):
+    frame = read("id;n;x\n007;1;1.234,5\n010;3;NA\n011;4;2\n").labelled(pl.DataFrame({"cluster": [0, 1, 1]}))
+    assert frame.rows() == [("007", 1, 1234.5, 0), ("010", 3, None, 1), ("011", 4, 2.0, 1)]
+
+
+def test_other_frames_are_guarded_too(tmp_path):
+    write_csv(tmp_path / "out.csv", pl.DataFrame({"=name": ["@a", "-1-1"], "x": [-1e-30, None]}))
+    assert (tmp_path / "out.csv").read_text() == "'=name,x\n'@a,-1e-30\n'-1-1,\n"
+    assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]

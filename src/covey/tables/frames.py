@@ -79,6 +79,8 @@ def from_memory(data: Any) -> Frame:
         return _from_pandas(pandas.DataFrame(data))
     if isinstance(data, pl.LazyFrame):
         return Frame(data.collect())
+    if isinstance(data, list | tuple) and len({len(row) for row in data if isinstance(row, list | tuple)}) > 1:
+        raise InputError("The rows differ in length.")
     try:
         if isinstance(data, np.ndarray | list | tuple) and not any(isinstance(row, dict) for row in data[:1]):
             return _from_array(data if isinstance(data, np.ndarray) else np.array(data, dtype=object))

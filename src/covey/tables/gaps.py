@@ -18,7 +18,7 @@ NINES = {10.0**digits - 1 for digits in range(2, 10)}
 def codes_by_column(codes: Sequence[str | float], names: list[str]) -> dict[str, list[str]]:
     """Share out codes such as '-200' and 'Income=0'."""
     found: dict[str, list[str]] = {}
-    for given in codes:
+    for given in [codes] if isinstance(codes, str | int | float) else codes:
         name, _, code = str(given).rpartition("=")
         for column in [find_name(name, names)] if name else names:
             found.setdefault(column, []).append(code)

@@ -39,7 +39,7 @@ SAMPLE = 500
 
 def holds_numbers(numbers: NDArray[np.float64], strays: pl.Series) -> bool:
     """Whether these numbers, and the words that stand among them, are a column of numbers with a few faults."""
-    if strays.is_empty():
+    if strays.is_empty() or strays.dtype.is_numeric():
         return bool(numbers.size)
     distinct = pl.Series(numbers).n_unique()
     if len(numbers) < NUMBERS_PER_WORD * len(strays):
@@ -63,7 +63,8 @@ def kind_of_numbers(name: str, numbers: NDArray[np.float64], cells: pl.Series) -
         return "date", "named like a date"
     if (numbers[:SAMPLE] % 1).any() or (numbers != np.floor(numbers)).any():
         return "number", "numbers"
-    distinct = pl.Series(numbers).n_unique()
+    # Codes of many digits differ where floats cannot.
+    distinct = (pl.Series(numbers) if most < 2**53 else cells.drop_nulls()).n_unique()
     repeats = len(numbers) >= ROWS_PER_CODE * distinct and distinct <= MOST_CODES
     # In a file that is clustered again, the old labels must not steer the new ones.
     if re.fullmatch(r"cluster( \d+)?", " ".join(words)):

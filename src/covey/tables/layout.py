@@ -39,10 +39,12 @@ def find_header(cells: pl.DataFrame, expected: Collection[str] = ()) -> tuple[in
     data = next((i for i in range(len(wide)) if not worded[i : i + 3].any()), len(wide))
     candidates = wide[:data][worded[:data]].tolist()
     if candidates:
+        live = (is_number | numbers.words)[:, lower].any(axis=1)
+
         # Titles and group headings have fewer distinct words. Of equals, the header is the one that is not
         # parted from the data by other rows, and it comes before its units.
         def merit(row: int) -> tuple[int, int, int]:
-            words = {cell for cell, is_word in zip(top.row(row), numbers.words[:, row], strict=True) if is_word}
+            words = {cell for cell, is_word in zip(top.row(row), numbers.words[:, row] & live, strict=True) if is_word}
             return len(words), row - candidates.index(row), -row
 
         # Files that were joined repeat their header, and the first copy counts.
@@ -91,31 +93,32 @@ def _numbered_columns(values: NDArray[np.float64]) -> bool:
 
 
 def find_data(
-    body: pl.DataFrame, numbers: Numbers, heading: list[str] | None, first_row: int
+    body: pl.DataFrame, numbers: Numbers, headings: list[str] | None, first_row: int
 ) -> tuple[Mask, list[str]]:
-    """Return the rows that are data, and notes on the others. Only a sheet or text file has a `heading`."""
+    """Return the rows that are data, and notes on the others. Only a sheet or text file has `headings`."""
     is_number = np.isfinite(numbers.values)
     numeric = is_number.sum(axis=1) > numbers.words.sum(axis=1)
     filled = (is_number | numbers.words).sum(axis=0)
-    worded = [i for i, dtype in enumerate(body.dtypes) if dtype == pl.String and numbers.words[i].any()]
-    remarks = np.zeros(body.height, dtype=bool)
-    if heading is not None:
-        remarks = _find_remarks(numbers.words, is_number, numeric, filled)
-        if repeats := [body[:, i].eq_missing(heading[i]) for i in worded if heading[i]]:
-            remarks |= np.sum(repeats, axis=0) == np.maximum(numbers.words.sum(axis=0), min(body.width, 2))
-        remarks[-1] |= filled[-1] == 1 and re.match(CLOSING, body.item(-1, 0) or "") is not None
+    is_text = np.array([dtype == pl.String for dtype in body.dtypes])
+    worded = np.flatnonzero(is_text & numbers.words.any(axis=1)).tolist()
     totals = _find_totals(body[:, worded], numbers.values, np.flatnonzero(numeric))
-    notes = [
-        f"Set aside {counted(rows.sum(), 'row')} of {what}: row {listed(list(map(str, np.flatnonzero(rows) + first_row)))}."
-        for rows, what in ((remarks, "units, headings or notes"), (totals, "totals"))
-        if rows.any()
-    ]
-    # None and Unknown fill no cell of a column of numbers, but they are answers in a table of words.
+    remarks = np.zeros(body.height, dtype=bool)
+    if headings is not None:
+        remarks = _find_remarks(numbers.words, is_number, numeric, filled)
+        remarks[-1] |= filled[-1] == 1 and re.match(CLOSING, body.item(-1, 0) or "") is not None
+        if repeats := [body.to_series(i).eq_missing(headings[i]).to_numpy() for i in worded if headings[i]]:
+            remarks |= sum(repeats) == np.maximum(numbers.words.sum(axis=0), min(body.width, 2))
+
+    # None and Unknown fill no cell of a column of numbers, but they are answers in a column of words.
     empty = filled == 0
-    if empty.any() and worded:
-        empty[empty] = (
-            matches(stack(body[:, worded].filter(empty).fill_null("")), MISSING).reshape(len(worded), -1).all(axis=0)
-        )
+    if empty.any() and (answers := [column for column in worded if not numeric[column]]):
+        empty[empty] = _match(body[:, answers].filter(empty).fill_null(""), MISSING).all(axis=0)
+
+    notes = []
+    for rows, what in ((remarks & ~totals, "units, headings or notes"), (totals, "totals")):
+        if rows.any():
+            where = listed([str(first_row + row) for row in np.flatnonzero(rows)])
+            notes.append(f"Set aside {counted(rows.sum(), 'row')} of {what}: row {where}.")
     return ~(empty | remarks | totals), notes
 
 
@@ -146,13 +149,13 @@ def _find_totals(text: pl.DataFrame, values: NDArray[np.float64], numeric: NDArr
         return totals
 
     # A firm or a plan may be called Total, so labelled rows must also add up, nearly all in one column.
-    labelled = _labelled(text, TOTAL_LABEL).any(axis=0) if text.width else totals.copy()
+    labelled = _match(text, TOTAL_LABEL).any(axis=0) if text.width else totals.copy()
     if labelled.any() and any(_add_up(values[column], labelled) for column in numeric):
         totals |= labelled
 
     # At the very foot a label is enough, unless it is also a value of its column, such as a rating of Average.
-    if text.width and _labelled(text[rows[-1:]], FOOTER_LABEL).any():
-        footers = _labelled(text, FOOTER_LABEL)
+    if text.width and _match(text[rows[-1:]], FOOTER_LABEL).any():
+        footers = _match(text, FOOTER_LABEL)
         foot = rows[~footers.any(axis=0)[rows]].max(initial=-1) + 1
         totals[foot:] |= footers[~footers[:, :foot].any(axis=1), foot:].any(axis=0)
     last = values[numeric, rows[-1]]
@@ -170,7 +173,7 @@ def _add_up(values: NDArray[np.float64], labelled: Mask) -> bool:
     return bool((above | below | _agree(values[labelled], running[-1:])).mean() >= 0.8)
 
 
-def _labelled(text: pl.DataFrame, pattern: str) -> Mask:
+def _match(text: pl.DataFrame, pattern: str) -> Mask:
     return matches(stack(text), pattern).reshape(text.width, -1)
 
 
