@@ -64,7 +64,8 @@ def look_like_hours(sample: pl.Series) -> bool:
 def read_dates(cells: pl.Series, order: str | None = None, usual: str | None = None) -> Dates:
     """Read text, or a column of dates. The `usual` order of day and month serves if no cell tells."""
     if cells.dtype != pl.String:
-        return Dates(cells.cast(pl.Datetime("ms")).dt.replace_time_zone(None).dt.epoch("ms").to_numpy() / 86_400_000)
+        clock = cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells
+        return Dates(clock.dt.epoch("ms").to_numpy() / 86_400_000)
     # A million moments fall on few days, and each of those is read once.
     written = cells.str.replace(_TIME, "")
     distinct = written.drop_nulls().unique()

@@ -140,7 +140,7 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         if match := unquoted_line.match(text, position):
             row, position = match[1].split(separator), match.end()
         else:
-            row, more = [], True
+            row, more = [], separator
             while more and (match := cell.match(text, position)):
                 quoted, bare, more = match.groups()
                 if bare and bare.startswith('"') and bare.count('"') % 2 and separator != "\t":

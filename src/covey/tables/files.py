@@ -100,6 +100,7 @@ def _locate(source: Source, options: ReadOptions, earlier: Settled) -> Located:
     cells, notes, row = source.cells, list(source.notes), options.header_row
     if isinstance(source, Frame):
         return Located(source, None, 0, source.names, notes)
+    header: int | None
     if row is not None:
         if not 0 <= row <= cells.height:
             raise InputError(f"--header-row is {row}, but the file has {counted(cells.height, 'row')}.")

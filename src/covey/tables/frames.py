@@ -28,12 +28,9 @@ class Frame:
         self._flatten()
 
     def _flatten(self) -> None:
-        self.names, columns = [], []
-        for column in self.original:
-            for part in _plain_columns(column):
-                self.names.append(part.name)
-                columns.append(part.alias(str(len(columns))))
-        self.cells = pl.DataFrame(columns)
+        parts = [part for column in self.original for part in _plain_columns(column)]
+        self.names = [part.name for part in parts]
+        self.cells = pl.DataFrame([part.alias(str(position)) for position, part in enumerate(parts)])
 
     def extend(self, other: Self, start: int, order: list[int]) -> None:
         try:

@@ -149,14 +149,14 @@ def _find_totals(text: pl.DataFrame, values: NDArray[np.float64], numeric: NDArr
         return totals
 
     # A firm or a plan may be called Total, so labelled rows must also add up, nearly all in one column.
-    labelled = _match(text, TOTAL_LABEL).any(axis=0) if text.width else totals.copy()
+    labelled = np.asarray(_match(text, TOTAL_LABEL).any(axis=0)) if text.width else totals.copy()
     if labelled.any() and any(_add_up(values[column], labelled) for column in numeric):
         totals |= labelled
 
     # At the very foot a label is enough, unless it is also a value of its column, such as a rating of Average.
     if text.width and _match(text[rows[-1:]], FOOTER_LABEL).any():
         footers = _match(text, FOOTER_LABEL)
-        foot = rows[~footers.any(axis=0)[rows]].max(initial=-1) + 1
+        foot = rows[~footers[:, rows].any(axis=0)].max(initial=-1) + 1
         totals[foot:] |= footers[~footers[:, :foot].any(axis=1), foot:].any(axis=0)
     last = values[numeric, rows[-1]]
     if len(rows) > 5 and 2 * (np.abs(last) > np.abs(values[numeric, rows[0]])).sum() > np.isfinite(last).sum():
