@@ -20,7 +20,7 @@ from covey.tables.source import InputError, counted, listed
 
 NEAR_COPY, CORRELATED, ASSOCIATED = 0.98, 0.9, 0.3
 MANY_GAPS, FEW_GAPS = 0.05, 5
-SAMPLE = 10_000  # rows on which columns are compared
+SAMPLE = 5_000  # rows on which columns are compared
 PCA_SAMPLE = 50_000
 INDICATOR_CELLS, FEWEST_CATEGORIES = 40_000_000, 5  # A long table keeps fewer categories, to bound its memory.
 
@@ -42,7 +42,7 @@ def fit_recipe(columns: Sequence[Column], options: PrepareOptions | None = None)
 
     recipe = Recipe([step for step, _ in fitted.values()], unit_rows=options.scaling == "unit", notes=notes)
     recipe = replace(recipe, decisions={name: said for name, (_, said) in fitted.items()})
-    recipe = _settle_gaps(recipe, columns, may_leave_out=not (options.pca or recipe.unit_rows))
+    recipe = _settle_gaps(recipe, columns, may_leave_out=not (options.fill_gaps or options.pca or recipe.unit_rows))
     return _with_pca(recipe, _sample(columns, PCA_SAMPLE, options.seed), options.pca) if options.pca else recipe
 
 

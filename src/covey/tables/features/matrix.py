@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covey.compute.distances import Nearest
-
-BLOCK = 2**20  # values handled at once
+from covey.compute.checks import read_only
+from covey.compute.distances import Nearest, nearest
+from covey.compute.jit import kernel
+from covey.compute.metrics import METRICS
+from covey.compute.threads import run_blocks
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,25 @@ class Features:
 
 def nearest_observed(features: Features, points: np.ndarray) -> Nearest:
     """Each row's nearest point, with Euclidean distances to it and to the next, over the row's observed cells."""
-    rows, observed = features.rows, features.observed
+    rows = features.rows
+    if features.observed is None:
+        return nearest(rows, points, METRICS["euclidean"])
     found = Nearest(np.empty(len(rows), np.int32), np.empty(len(rows)), np.empty(len(rows)))
-    size = BLOCK // points.size + 1
-    for start in range(0, len(rows), size):
-        block = slice(start, start + size)
-        differences = rows[block, None] - points
-        if observed is not None:
-            differences *= observed[block, None]
-        squares = np.einsum("ijk,ijk->ij", differences, differences)
-        found.target[block] = squares.argmin(axis=1)
-        least = np.partition(np.pad(squares, [(0, 0), (0, 1)], constant_values=np.inf), 1, axis=1)
-        found.distance[block], found.runner_up[block] = np.sqrt(least[:, :2].T)
+    inputs = [read_only(np.ascontiguousarray(array)) for array in (rows, features.observed, points)]
+    run_blocks(lambda start, stop: _search(start, stop, *inputs, found), len(rows), cost=points.size)
     return found
+
+
+@kernel
+def _search(start: int, stop: int, rows: np.ndarray, observed: np.ndarray, points: np.ndarray, found: Nearest) -> None:
+    for row in range(start, stop):
+        target, least, second = 0, np.inf, np.inf
+        for point in range(len(points)):
+            square = 0.0
+            for feature in range(rows.shape[1]):
+                square += ((rows[row, feature] - points[point, feature]) * observed[row, feature]) ** 2
+            if square < least:
+                target, least, second = point, square, least
+            else:
+                second = min(second, square)
+        found.target[row], found.distance[row], found.runner_up[row] = target, np.sqrt(least), np.sqrt(second)

@@ -102,7 +102,8 @@ def _fit_default(plain: NumberStep, values: np.ndarray) -> tuple[NumberStep, str
         step = _with_knee(plain, kept)
         offsets = step.straightened(kept)
     step = _standardised(step, offsets)
-    step = replace(step, clip=_clip_for((_trimmed(offsets, SKEW_TAIL) - step.centre) / step.spread))
+    scores = (_trimmed(offsets, SKEW_TAIL) - step.centre) / step.spread
+    step = replace(step, clip=CLIP if step.knee else _clip_for(scores))
     words = ["log scale"] * bool(step.knee) + ["standardised" + " without its extremes" * bool(gross)]
     return step, ", ".join([*words, f"clipped at {step.clip:g}"])
 

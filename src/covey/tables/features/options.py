@@ -19,6 +19,7 @@ class PrepareOptions:
     scaling: str = "default"
     pca: int | float | None = None  # a number of components, or a share of the variance
     embeddings: str | None = None  # a sentence model's hub name or folder
+    fill_gaps: bool = False  # however many there are, for a metric that cannot leave them out
     seed: int = 0
 
     def __post_init__(self) -> None:

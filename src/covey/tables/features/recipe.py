@@ -19,7 +19,7 @@ from covey.tables.source import InputError, listed
 
 STEPS: dict[str, type[Step]] = {step.kind: step for step in (NumberStep, CategoryStep, TextStep, EmbeddingStep)}
 TEXT_KINDS = (TextStep.kind, EmbeddingStep.kind)
-ROWS_IN_CACHE = 2**15
+ROWS_IN_CACHE = 2**14
 
 
 @dataclass(frozen=True)
@@ -46,40 +46,19 @@ class Recipe:
         by_name = {column.name: column for column in columns}
         if absent := [repr(name) for name in self.names if name not in by_name]:
             raise InputError(f"The model needs columns that the table lacks: {listed(absent)}.")
-        features = self._encode([by_name[name] for name in self.names])
+        features = self._features([by_name[name] for name in self.names])
         return features if self.projection is None else _projected(features, self.projection)
 
-    def _encode(self, columns: list[Column]) -> Features:
-        widths = [step.width for step in self.steps]
-        height, width = len(columns[0].values), sum(widths)
-        require_memory(3 * 8 * height * width, f"A matrix of {height:,} rows and {width:,} features")
-        values = np.empty((height, width))
-        present, known = np.empty((2, len(columns), height), bool)
-        ends = np.cumsum(widths).tolist()
-
-        def fill(start: int, stop: int) -> None:
-            for first in range(start, stop, ROWS_IN_CACHE):
-                rows = slice(first, min(first + ROWS_IN_CACHE, stop))
-                for place, (step, column) in enumerate(zip(self.steps, columns, strict=True)):
-                    part, present[place, rows], known[place, rows] = step.encode(take(column, rows))
-                    np.multiply(part, step.weight, out=values[rows, ends[place] - step.width : ends[place]])
-
-        # Text steps share out their own work.
-        has_text = any(step.kind in TEXT_KINDS for step in self.steps)
-        run_blocks(fill, height, cost=0 if has_text else 20 * width, multiple=ROWS_IN_CACHE, step="preparing columns")
-
+    def _features(self, columns: list[Column]) -> Features:
+        rows, unclipped, present, known = self._encode(columns)
         usable = present.sum(axis=0, dtype=np.int32) >= self.fewest_cells
-        unseen = np.count_nonzero(present & ~known, axis=1).tolist()
-        values = values if usable.all() else values[usable]
-        if self.unit_rows:
-            values = unit_length(values)
-        limits = np.repeat([step.limit * step.weight for step in self.steps], widths)
-        groups = np.repeat(np.arange(len(widths)), widths)
-        known = known[:, usable] if self.by_observed else known[:, :0]
+        kept = slice(None) if usable.all() else usable
+        groups = np.repeat(np.arange(len(columns)), [step.width for step in self.steps])
+        unseen = [int(np.count_nonzero(cells)) for cells in present & ~known]
         return Features(
-            rows=values if np.isinf(limits).all() else values.clip(-limits, limits),
-            unclipped=values,
-            observed=None if known.all() else known.T.take(groups, axis=1),
+            rows=rows[kept],
+            unclipped=unclipped[kept],
+            observed=known.T[kept].take(groups, axis=1) if self.by_observed and not known[:, kept].all() else None,
             usable=usable,
             groups=groups,
             names=self.names,
@@ -87,6 +66,29 @@ class Recipe:
             is_text=all(step.kind in TEXT_KINDS for step in self.steps),
             unseen={name: count for name, count in zip(self.names, unseen, strict=True) if count},
         )
+
+    def _encode(self, columns: list[Column]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """All rows, clipped and unclipped; and by column, which cells are present and which are known."""
+        limits = np.concatenate([[step.limit * step.weight] * step.width for step in self.steps])
+        height, width = len(columns[0].values), len(limits)
+        require_memory(3 * 8 * height * width, f"A matrix of {height:,} rows and {width:,} features")
+        unclipped = np.empty((height, width))
+        clipped = unclipped if np.isinf(limits).all() else np.empty((height, width))
+        present, known = np.empty((2, len(columns), height), bool)
+
+        def fill(start: int, stop: int) -> None:
+            for first in range(start, stop, ROWS_IN_CACHE):
+                rows, parts = slice(first, min(first + ROWS_IN_CACHE, stop)), []
+                for place, (step, column) in enumerate(zip(self.steps, columns, strict=True)):
+                    values, present[place, rows], known[place, rows] = step.encode(take(column, rows))
+                    parts.append(values.T * step.weight)
+                block = np.concatenate(parts).T
+                unclipped[rows] = unit_length(block) if self.unit_rows else block
+                np.maximum(np.minimum(unclipped[rows], limits, out=clipped[rows]), -limits, out=clipped[rows])
+
+        has_text = any(step.kind in TEXT_KINDS for step in self.steps)  # Such steps share out their own work.
+        run_blocks(fill, height, cost=0 if has_text else 20 * width, multiple=ROWS_IN_CACHE, step="preparing columns")
+        return clipped, unclipped, present, known
 
     def to_data(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What goes into JSON, and the arrays by name."""
