@@ -1,0 +1,47 @@
+"""The words that mark each cluster's texts."""
+
+import numpy as np
+import polars as pl
+
+from covey.explain.profiles import Members
+from covey.tables.column import Column
+from covey.tables.features.step import words_of
+from covey.tables.features.text import term_matrix
+
+MOST_KEYWORDS = 10
+FEWEST_TEXTS = 2  # different ones in the cluster; the vocabulary asks for more in the table
+# What remains of "don't" and "we've", and the words of a request that say nothing of its subject.
+FILLERS = "don didn doesn isn hasn haven wasn won ve ll did does just said says mr mrs ms like need want know tell"
+
+
+def find_keywords(column: Column, members: Members) -> list[list[str]]:
+    """Words that weigh much in a cluster, and more than elsewhere. The latter drops any language's small words."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    texts = pl.DataFrame({"text": words_of(column).gather(members.rows[members.sample]), "in": members.sample_labels})
+    texts = texts.unique(maintain_order=True)
+    matrix, terms = term_matrix(texts["text"])
+    ignored = ENGLISH_STOP_WORDS.union(FILLERS.split())
+    telling = np.array([term not in ignored for term in terms], bool)
+    totals, bounds = matrix.sum(axis=0), np.searchsorted(texts["in"], np.arange(len(members.sizes) + 1))
+
+    def keywords(start: int, stop: int) -> list[str]:
+        own = matrix[start:stop]
+        sums, uses = own.sum(axis=0), np.bincount(own.indices, minlength=len(terms))
+        inside, outside = sums / (stop - start), (totals - sums) / max(len(texts) - (stop - start), 1)
+        scores = (inside - outside) * np.sqrt(inside / (inside + outside + 1e-12)) * (telling & (uses >= FEWEST_TEXTS))
+        best = np.argsort(-scores, kind="stable")[: 3 * MOST_KEYWORDS]
+        return _one_form_each([terms[term] for term in best if scores[term] > 0])[:MOST_KEYWORDS]
+
+    return list(map(keywords, bounds[:-1], bounds[1:]))
+
+
+def _one_form_each(words: list[str]) -> list[str]:
+    """Of "charge", "charges" and "charged", the first."""
+    return [word for place, word in enumerate(words) if not any(_share_stem(word, other) for other in words[:place])]
+
+
+def _share_stem(one: str, other: str) -> bool:
+    shorter, longer = sorted([len(one), len(other)])
+    stem = next((place for place in range(shorter) if one[place] != other[place]), shorter)
+    return (stem >= 4 and shorter - stem <= 2 and longer - stem <= 4) or (stem == shorter == longer - 1 == 3)

@@ -1,0 +1,176 @@
+"""How far each row lies from the ordinary ones, and which of its cells put it there."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from covey.compute.checks import read_only
+from covey.compute.distances import nearest
+from covey.compute.progress import report
+from covey.explain.pieces import EUCLIDEAN, FEWEST_ROWS, NEIGHBOURS, cut_pieces, ordinary_rows, piece_widths
+from covey.explain.wording import quantity, shortened
+from covey.tables.column import Column
+from covey.tables.features import Features
+from covey.tables.features.step import checked, words_of
+from covey.tables.source import InputError
+
+SAMPLE, SAMPLE_VALUES, LEAST_SAMPLE = 5_000, 2**19, 500  # rows from which pieces are cut; wide tables give fewer
+BLOCK = 2**20  # values scored at once
+LEAST_THRESHOLD = 2.0
+FARTHEST = 1e100  # in units, so that no square overflows
+MOST_REASONS, LEAST_BLAME = 3, 0.3  # A second column is named if it has this share of the first one's blame.
+
+
+@dataclass(frozen=True)
+class OutlierModel:
+    """A row's score is its distance to the nearest piece of ordinary rows, in that piece's widths."""
+
+    units: np.ndarray  # [feature]
+    points: np.ndarray  # [piece, feature], in units; each is the mean of several rows
+    widths: np.ndarray  # [piece]
+    usual: np.ndarray  # [piece, source column], the mean in original units; 0 for words
+    threshold: float  # A row that scores more is an outlier.
+
+    def score(self, features: Features) -> np.ndarray:
+        """One score for each of the features' rows. It depends on no other row."""
+        features = features.before_pca or features
+        if features.unclipped.shape[1] != len(self.units) or len(features.names) != self.usual.shape[1]:
+            raise InputError("The model's outlier scores are damaged: they do not fit its recipe.")
+        scores, height = np.empty(len(features.unclipped)), BLOCK // len(self.units) + 1
+        for start in range(0, len(scores), height):
+            report("outliers", start, len(scores))
+            _, pieces, distances = self.place(features, slice(start, start + height))
+            scores[start : start + height] = distances / self.widths[pieces]
+        return scores
+
+    def place(self, features: Features, picks: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Some rows in units, their nearest pieces and the distances. A gap takes its piece's value."""
+        rows = _in_units(features.unclipped[picks], self.units)
+        found = nearest(read_only(rows), self.points, EUCLIDEAN)
+        for _ in range(0 if features.observed is None else 2):
+            rows = np.where(features.observed[picks], rows, self.points[found.target])  # type: ignore[index]
+            found = nearest(read_only(rows), self.points, EUCLIDEAN)
+        return rows, found.target, found.distance
+
+    def to_data(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """What goes into JSON, and the arrays by name."""
+        arrays = {f"outlier_{name}": value for name, value in vars(self).items() if name != "threshold"}
+        return {"threshold": self.threshold}, arrays
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any], arrays: dict[str, np.ndarray]) -> "OutlierModel":
+        """The reverse of `to_data`, for data that may be damaged."""
+        try:
+            saved = {item.name: checked(arrays[f"outlier_{item.name}"], np.ndarray) for item in fields(cls)[:-1]}
+            model = cls(**saved, threshold=checked(data["threshold"], float))
+            if not model._is_sound():
+                raise ValueError("their parts do not fit together")
+        except KeyError as error:
+            raise InputError(f"The model's outlier scores are damaged: {error} is missing.") from None
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"The model's outlier scores are damaged: {error}.") from None
+        return model
+
+    def _is_sound(self) -> bool:
+        fits = self.points.ndim == 2 and self.points.shape == self.widths.shape + self.units.shape
+        fits = fits and self.points.size > 0 and self.usual.shape[:-1] == self.widths.shape == (len(self.points),)
+        return bool(fits and self.units.min() > 0 and self.widths.min() > 0 and self.threshold > 0)
+
+
+def fit_outliers(features: Features, columns: Sequence[Column], seed: int = 0) -> OutlierModel:
+    """Learn what ordinary rows look like. `columns` include those from which the features were made."""
+    features = features.before_pca or features
+    count, width = features.unclipped.shape
+    size = min(count, int(np.clip(SAMPLE_VALUES // width, LEAST_SAMPLE, SAMPLE)))
+    picks = np.sort(np.random.default_rng(seed).choice(count, size, replace=False))
+    sample = features.unclipped[picks]
+    units = _units(sample, features)
+    rows = _in_units(sample, units)
+    middle = np.median(rows, axis=0)
+    ordinary = ordinary_rows(rows - middle)
+    rows = rows[ordinary]
+    pieces = cut_pieces(rows, seed)
+    table_rows = np.flatnonzero(features.usable)[picks[ordinary]]
+    cells = np.column_stack([column.values[table_rows] for column in _sources(features, columns)])
+    usual = _usual(np.where(_is_number(features), cells, np.nan), pieces.members)
+    model = OutlierModel(units, pieces.points, piece_widths(rows, pieces), usual, LEAST_THRESHOLD)
+    _, nearest_pieces, distances = model.place(features, picks)
+    low, high = np.quantile(distances / model.widths[nearest_pieces], [0.25, 0.75])
+    return replace(model, threshold=float(max(LEAST_THRESHOLD, high + 3 * (high - low))))
+
+
+def reasons(model: OutlierModel, features: Features, columns: Sequence[Column], flagged: np.ndarray) -> list[str]:
+    """For each True in `flagged`, a mask of the features' rows, the cells that set the row apart."""
+    features = features.before_pca or features
+    picks, sources, is_number = np.flatnonzero(flagged), _sources(features, columns), _is_number(features)
+    table_rows = np.flatnonzero(features.usable)[picks]
+    rows, pieces, _ = model.place(features, picks)
+    starts = np.searchsorted(features.groups, np.arange(len(sources)))
+    blame = np.add.reduceat((rows - model.points[pieces]) ** 2, starts, axis=1)
+    for place in np.flatnonzero(is_number):
+        blame[np.isnan(sources[place].values[table_rows]), place] = -1
+    worst = np.argsort(-blame, axis=1, kind="stable")[:, :MOST_REASONS]
+    blame = np.take_along_axis(blame, worst, axis=1)
+    named = (blame >= LEAST_BLAME * blame[:, :1]) & (blame >= 0)
+    words = {place: words_of(sources[place]) for place in np.unique(worst[named]) if not is_number[place]}
+
+    def reason(row: int, piece: int, place: int) -> str:
+        column = sources[place]
+        if is_number[place]:
+            cell, usual = (quantity(value, column.kind) for value in (column.values[row], model.usual[piece, place]))
+            return f"{column.name} is {cell} (similar rows: {usual})"
+        if not features.categorical[place]:
+            return f"{column.name} is unlike the other texts"
+        return f"{column.name} is {shortened(words[place][row] or 'empty', 40)} (rare in similar rows)"
+
+    return [
+        "; ".join(reason(row, piece, place) for place in places[shown])
+        for row, piece, places, shown in zip(table_rows.tolist(), pieces, worst, named, strict=True)
+    ]
+
+
+def _sources(features: Features, columns: Sequence[Column]) -> list[Column]:
+    by_name = {column.name: column for column in columns}
+    return [by_name[name] for name in features.names]
+
+
+def _is_number(features: Features) -> np.ndarray:
+    """For each source column. A text always has several features."""
+    return ~features.categorical & (np.bincount(features.groups) == 1)
+
+
+def _in_units(rows: np.ndarray, units: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        rows = rows / units
+    return rows.clip(-FARTHEST, FARTHEST, out=rows)
+
+
+def _units(sample: np.ndarray, features: Features) -> np.ndarray:
+    """A robust standard deviation for a number, so that an error is one under any scaling and any weight.
+
+    Two categories, or two unrelated texts, are one unit apart.
+    """
+    deviations = np.sort(np.abs(sample - np.median(sample, axis=0)), axis=0)
+    # Cells at the median are left out, or every amount in a column of mostly zeros would be far.
+    varying = np.count_nonzero(deviations, axis=0)
+    places = len(sample) - 1 - np.minimum(np.ceil(varying / 10), varying // FEWEST_ROWS).astype(int)
+    units = deviations[places, np.arange(sample.shape[1])] / 1.645  # as for a normal distribution
+    # A handful of cells sets no scale: the farthest of them is far, and the others are measured by it.
+    handful = varying < min(NEIGHBOURS, len(sample) / 4)
+    units[handful] = deviations[-1, handful] / np.sqrt(len(sample))
+    for place in np.flatnonzero(~_is_number(features)):
+        group = features.groups == place
+        units[group] = np.sqrt(2) * np.linalg.norm(sample[:, group], axis=1).max()
+    return np.where(units > 0, units, 1)
+
+
+def _usual(cells: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Each piece's means. Where gaps leave it too few cells to hide each of them, it takes the table's."""
+    order = np.argsort(members, kind="stable")
+    starts = np.searchsorted(members[order], np.arange(members.max() + 1))
+    counts = np.add.reduceat(np.isfinite(cells[order]), starts, dtype=int)
+    parts = np.add.reduceat(np.nan_to_num(cells[order]) / len(cells), starts)  # divided first, against overflow
+    overall = parts.sum(axis=0) * (len(cells) / np.maximum(counts.sum(axis=0), 1))
+    return np.where(counts >= FEWEST_ROWS, parts * (len(cells) / np.maximum(counts, 1)), overall)

@@ -1,0 +1,101 @@
+"""Numbers, shares and column headers as a person would write them."""
+
+import math
+import re
+from collections import Counter
+
+import numpy as np
+
+LONGEST_LABEL, LONGEST_PART = 36, 32
+BRACKETS = re.compile(r"\s*(\([^()]*\)|\[[^][]*\])")
+DATE = re.compile(r"\s(?:[^\W\d]{2} )?(?:\d\d?[./]\d\d?[./]\d{4}|\d{4}-\d\d-\d\d)\b|\s(?:19|20)\d\d\b|\s\.\.\.")
+HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+YES, NO = ("yes", "y", "true", "1", "ja", "oui", "sí"), ("no", "n", "false", "0", "nein", "non")
+LAST_DAY = 2_900_000  # days from 1970 that still have a four-digit year
+
+
+def quantity(value: float, kind: str = "number", digits: int = 3) -> str:
+    """At least `digits` significant digits, and all of the whole part."""
+    if not math.isfinite(value):
+        return "empty"
+    if kind == "date" and abs(value) < LAST_DAY:
+        return str(np.datetime64(math.floor(value), "D"))
+    if not value or not 1e-4 <= abs(value) < 1e15:
+        return f"{value + 0.0:.{digits}g}"
+    decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
+    text = f"{value:.{decimals}f}" if kind == "year" else f"{value:,.{decimals}f}"
+    return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def quantities(one: float, other: float, kind: str) -> tuple[str, str]:
+    """Two values, with enough digits to tell them apart."""
+    for digits in range(3, 16):
+        texts = quantity(one, kind, digits), quantity(other, kind, digits)
+        if texts[0] != texts[1] or one == other:
+            break
+    return texts
+
+
+def percent(share: float) -> str:
+    """Only none is 0%, and only all is 100%."""
+    return "<1%" if 0 < share <= 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def shortened(text: str, length: int) -> str:
+    """On one line, and cut between words where there are any."""
+    text = " ".join(text.split())
+    if len(text) <= length:
+        return text
+    start = text[:length].rpartition(" ")[0]
+    return (start if 2 * len(start) > length else text[: length - 1]).rstrip(",;:-") + "…"
+
+
+def joined(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def capitalised(text: str) -> str:
+    """But "pH" stays as it is."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
+
+
+def short_labels(headers: list[str]) -> list[str]:
+    """Distinct labels that read well within a name: ``CASH_ADVANCE`` gives "cash advance"."""
+    # Capitals may carry meaning in other languages, and mark an abbreviation unless all headers shout.
+    keeps_case = any(letter.isalpha() and not letter.isascii() for letter in BRACKETS.sub("", " ".join(headers)))
+    shouting = "".join(headers).isupper()
+    labels = [_label(header, keeps_case, shouting) for header in headers]
+    uses = Counter(label.casefold() for label in labels)
+    return [
+        label if uses[label.casefold()] == 1 else " ".join(header.split())
+        for label, header in zip(labels, headers, strict=True)
+    ]
+
+
+def _label(header: str, keeps_case: bool, shouting: bool) -> str:
+    text = BRACKETS.sub("", header).strip(" ?:") or header
+    if not any(map(str.isalpha, text)):
+        return f"column {text}"
+    words = (text if " " in text else HUMP.sub(" ", text)).replace("_", " ").split()
+    text = " ".join(words) or header
+    if len(text) > LONGEST_LABEL:
+        text = _abridged(text)
+    if keeps_case:
+        return text
+    return " ".join(word.lower() if _is_plain(word, shouting) else word for word in text.split())
+
+
+def _is_plain(word: str, shouting: bool) -> bool:
+    return len(word) > 1 and (word.istitle() or (word.isupper() and (shouting or len(word) > 4)))
+
+
+def _abridged(text: str) -> str:
+    """Long headers tend to be a topic, a date and then what sets the column apart from its siblings."""
+    text = DATE.sub("", text)
+    topic, *parts = re.split(r" [-\u2013] |: ", text)
+    if len(text) <= LONGEST_LABEL or not parts:
+        return shortened(re.sub(r" [-\u2013] ", ": ", text), LONGEST_LABEL + 12)
+    words = re.findall(r"[^\W\d]+", topic) or [topic]
+    key, part = max([word for word in words[1:] if word.istitle()] or words, key=len), parts[-1]
+    part = shortened(part, LONGEST_PART)
+    return part if key in part else f"{shortened(key, LONGEST_PART)}: {part}"
