@@ -46,6 +46,8 @@ SAVED = {
     "a total on top": CLEAN.replace("Zoë", "Total,155,2263\nZoë"),
     "lined up with spaces": CLEAN.replace(",", "   "),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "a second table": CLEAN + "\ntown,shops,rent\nAyr,3,900\n",
+    "a header again after a gap": CLEAN.replace("Françoise", "\nname,age,spend\nFrançoise"),
     "gzip": gzip.compress(CLEAN.encode()),
     "a nul": CLEAN.replace("René", "René\0"),
     "row names from R": CLEAN.removeprefix("name,"),
@@ -183,3 +185,10 @@ def test_a_dirty_cell_is_a_gap_and_is_reported(read):
     table = read("x,y\n1,5\n2,6\n4,7\nabout 3,9\n8,2\n")
     assert np.isnan(table.columns[0].values).tolist() == [False, False, False, True, False]
     assert "'about 3' in row 5" in table.notes[0]
+
+
+@pytest.mark.parametrize("header", ["", "ticket\n"])
+def test_one_text_to_a_line(read, tmp_path, header):
+    lines = ["where is my new card", "hello, my card is lost", "help; it is urgent | thanks", "no card has come yet"]
+    read(header + "\n".join(lines), "tickets.txt").write(tmp_path / "out.csv", pl.DataFrame({"cluster": range(4)}))
+    assert pl.read_csv(tmp_path / "out.csv").rows() == [(line, row) for row, line in enumerate(lines)]

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from statistics import multimode
@@ -12,11 +13,12 @@ import clevercsv
 import polars as pl
 
 from covey.tables.numbers import MISSING, NUMBER, matches, stack
-from covey.tables.source import InputError, ReadOptions, append
+from covey.tables.source import InputError, ReadOptions, append, as_text
 
 # Left to choose among all that it knows, chardet garbles half of small Western files.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
 SEPARATORS = ",;\t|"
+ONE_COLUMN = "\x1f"  # a separator that no text holds
 SAMPLE_ROWS = 100
 SAMPLE_CHARACTERS = 5_000
 FORMULA = r"^\s*(?:[=@]|[+-][0-9.]*[^0-9.])"
@@ -39,6 +41,8 @@ class DelimitedText:
         if self.separator == " " and '"' not in text:  # Columns that are lined up have runs of spaces between them.
             text = self.line_end.join(" ".join(line.split()) for line in text.splitlines())
         self.cells = _parse(text, self.separator, self.line_end)
+        if self.separator == ONE_COLUMN:  # The added columns need a real one.
+            self.separator = "\t" if suffix == ".tsv" else ";" if re.search(r"(?m)^-?[0-9.]+,[0-9]", text) else ","
         self.suffix = ".tsv" if suffix == ".tsv" else ".csv"
         guessed = not (options.encoding or self.encoding.lower().startswith("utf"))
         self.notes = [f"Read the text as {self.encoding} (--encoding)."] if guessed else []
@@ -62,7 +66,8 @@ class DelimitedText:
 
 
 def encode_csv(frame: pl.DataFrame, separator: str = ",") -> bytes:
-    return _encode_rows(pl.concat([_row(frame.columns, frame.columns), frame.cast(pl.String)]), separator, "\n")
+    text = pl.DataFrame([as_text(column) for column in frame])
+    return _encode_rows(pl.concat([_row(frame.columns, text.columns), text]), separator, "\n")
 
 
 def _decode(raw: bytes, encoding: str | None) -> tuple[str, str]:
@@ -84,19 +89,25 @@ def _decode(raw: bytes, encoding: str | None) -> tuple[str, str]:
 def _find_separator(text: str) -> str:
     # Whole lines, unless they are so long that only a title would be left.
     sample = text[: max(text.find("\n", SAMPLE_CHARACTERS, 2 * SAMPLE_CHARACTERS), 0) or 2 * SAMPLE_CHARACTERS]
-    lines = sample.splitlines()[:SAMPLE_ROWS] or [""]
-    # A file of one column has no separator, and any character that it lacks will do.
-    unused = min(SEPARATORS, key=text[: 100 * SAMPLE_CHARACTERS].count)
-    if re.fullmatch(r"[^,;\t|]+", lines[0]) and len(lines) > 1:
-        if all(re.fullmatch(r"-?[0-9.]*(,[0-9]+)?", line) for line in lines[1:]):
-            return unused  # One name over cells like 12,5
-        aligned = len({len(line.split()) for line in lines if line}) == 1 and len(lines[0].split()) > 1
-        if aligned and all(re.fullmatch(r"[^,;\t|]* -?[0-9.][0-9.eE+-]* *|", line) for line in lines[1:]):
-            return " "
+    first, *lines = re.sub(r'"[^"]*"?', "q", text[: 50 * SAMPLE_CHARACTERS]).splitlines()[:SAMPLE_ROWS] or [""]
+    lines = [line for line in lines if line]
+    if lines and not any(mark in first for mark in SEPARATORS):
+        if all(re.fullmatch(r"-?[0-9.]*(,[0-9]+)?", line) for line in lines):
+            return ONE_COLUMN  # a name over cells like 12,5
+        if not any(_is_regular(lines[len(lines) // 3 :], mark) for mark in SEPARATORS):
+            aligned = len({len(line.split()) for line in [first, *lines]}) == 1
+            numbers = all(re.search(r"\S +-?[0-9.][0-9.eE+-]* *$", line) for line in lines[:-1] or lines)
+            return " " if aligned and numbers else ONE_COLUMN
     dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=SEPARATORS)
     if dialect is None:
         raise InputError("Cannot tell what separates the columns. Name it with --separator.")
-    return dialect.delimiter or unused
+    return dialect.delimiter or min(SEPARATORS, key=sample.count)
+
+
+def _is_regular(lines: list[str], mark: str) -> bool:
+    """Whether most lines hold the mark equally often, as those of a table do and sentences do not."""
+    counts = Counter(line.count(mark) for line in lines)
+    return any(count and 2 * often > len(lines) for count, often in counts.items())
 
 
 def _parse(text: str, separator: str, line_end: str) -> pl.DataFrame:

@@ -100,22 +100,28 @@ def _locate(source: Source, options: ReadOptions, earlier: Settled) -> Located:
     cells, notes, row = source.cells, list(source.notes), options.header_row
     if isinstance(source, Frame):
         return Located(source, None, 0, source.names, notes)
-    header: int | None
     if row is not None:
         if not 0 <= row <= cells.height:
             raise InputError(f"--header-row is {row}, but the file has {counted(cells.height, 'row')}.")
         header, start = row - 1 if row else None, row
     else:
-        header, start = find_header(cells, earlier.kinds)
-        if header is not None and not earlier.has_header and "column 1" not in cells.row(header):
-            header, start = None, header
-        if header is None:
-            notes.append(f"Found no header, and took row {start + 1} as the first row of data (--header-row).")
-        elif header:
-            notes.append(f"Took row {header + 1} as the header, and skipped the rows above it (--header-row).")
+        header, start = _guess_header(cells, earlier, notes)
     unnamed = [f"column {number}" for number in range(1, cells.width + 1)]
     headings = unnamed if header is None else [cell or "" for cell in cells.row(header)]
     return Located(source, header, start, headings, notes)
+
+
+def _guess_header(cells: pl.DataFrame, earlier: Settled, notes: list[str]) -> tuple[int | None, int]:
+    header, start = find_header(cells, earlier.kinds)
+    if header is not None and not earlier.has_header and "column 1" not in cells.row(header):
+        header, start = None, header
+    if header is None:
+        notes.append(f"Found no header, and took row {start + 1} as the first row of data (--header-row).")
+    elif header:
+        notes.append(f"Took row {header + 1} as the header, and skipped the rows above it (--header-row).")
+    elif all(cell and cell.isdigit() for cell in cells.row(0)):
+        notes.append("Took the numbers in row 1 as the names of the columns (--header-row).")
+    return header, start
 
 
 def _join(first: Located, other: Located, first_name: str) -> None:

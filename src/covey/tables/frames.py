@@ -10,7 +10,7 @@ import polars as pl
 
 from covey.tables.delimited import encode_csv
 from covey.tables.kinds import Verdict
-from covey.tables.source import InputError, cell_text, distinct_names
+from covey.tables.source import InputError, as_text, cell_text, distinct_names
 
 
 class Frame:
@@ -18,12 +18,12 @@ class Frame:
 
     def __init__(self, original: pl.DataFrame, suffix: str | None = None, pandas: Any = None) -> None:
         self.original, self.pandas = original, pandas
-        self.suffix = suffix or (".parquet" if any(map(_needs_parquet, original.dtypes)) else ".csv")
+        self.suffix = suffix or (".parquet" if any(dtype.is_nested() for dtype in original.dtypes) else ".csv")
         self.notes: list[str] = []
         self.stored: dict[str, Verdict] = {
             name: ("category", "stored as one")
             for name, dtype in original.schema.items()
-            if dtype in (pl.Categorical, pl.Enum)
+            if dtype in (pl.Categorical, pl.Enum, pl.Boolean)
         }
         self._flatten()
 
@@ -46,7 +46,10 @@ class Frame:
     def labelled(self, added: pl.DataFrame) -> Any:
         if self.pandas is None:
             return self.original.hstack(added)
-        return self.pandas.assign(**{column.name: column.to_numpy() for column in added})
+        frame, lower_levels = self.pandas.copy(deep=False), [""] * (self.pandas.columns.nlevels - 1)
+        for column in added:
+            frame[(column.name, *lower_levels) if lower_levels else column.name] = column.to_numpy()
+        return frame
 
 
 def read_parquet(raw: bytes) -> Frame:
@@ -74,6 +77,8 @@ def from_memory(data: Any) -> Frame:
     # Whoever holds a pandas frame has imported pandas, and nobody else needs it.
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame | pandas.Series):
         return _from_pandas(pandas.DataFrame(data))
+    if isinstance(data, pl.Series):
+        return Frame(data.to_frame(data.name or "column 1"))
     if isinstance(data, pl.LazyFrame):
         return Frame(data.collect())
     if isinstance(data, list | tuple) and len({len(row) for row in data if isinstance(row, list | tuple)}) > 1:
@@ -151,13 +156,7 @@ def _plain_columns(column: pl.Series) -> list[pl.Series]:
             return [lists.list.get(i).alias(f"{column.name}[{i}]") for i in range(lengths[0])]
     if dtype == pl.Duration:
         return [column.dt.total_microseconds() / 1e6]
-    if _needs_parquet(dtype) or dtype == pl.Object:
-        return [pl.Series(column.name, list(map(cell_text, column.to_list())), pl.String)]
-    return [column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum, pl.Time, pl.Null) else column]
-
-
-def _needs_parquet(dtype: pl.DataType) -> bool:
-    return dtype.is_nested() or dtype in (pl.Binary, pl.Duration)
+    return [column if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Boolean) else as_text(column)]
 
 
 def _first_line(error: BaseException) -> str:

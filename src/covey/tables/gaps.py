@@ -62,4 +62,6 @@ def false_gaps(text: pl.Series) -> dict[str, str]:
         return {"NA": "NA"}
     if "-" in gaps and "+" in others:
         return {"-": "-"}
-    return {"": "no"} if "" in gaps and 0 < len(others) < 5 and set(category_key(others)) <= TICKS else {}
+    # A box that is ticked, or left blank.
+    keys = set(category_key(others.head(5)))
+    return {"": "no"} if "" in gaps and len(keys) == 1 and keys <= TICKS else {}

@@ -77,7 +77,8 @@ def _header_over_words(rows: list[tuple[str | None, ...]], filled: NDArray[np.in
     # Details of the export may fill rows too, but an empty row parts them from the table.
     starts = full[:1] + [row for row in full[1:] if row < TITLE_ROWS and not filled[row - 1]]
     header = next(filter(named, starts), starts[0])
-    return (None, header) if 2 * recurring(header) > filled[header] else (header, header + 1)
+    sentence = len(rows[0]) == 1 and len(str(rows[header][0]).split()) > 4
+    return (None, header) if sentence or 2 * recurring(header) > filled[header] else (header, header + 1)
 
 
 def _numbered_columns(values: NDArray[np.float64]) -> bool:
@@ -102,12 +103,16 @@ def find_data(
     is_text = np.array([dtype == pl.String for dtype in body.dtypes])
     worded = np.flatnonzero(is_text & numbers.words.any(axis=1)).tolist()
     totals = _find_totals(body[:, worded], numbers.values, np.flatnonzero(numeric))
-    remarks = np.zeros(body.height, dtype=bool)
+    remarks, beyond = np.zeros((2, body.height), dtype=bool)
     if headings is not None:
-        remarks = _find_remarks(numbers.words, is_number, numeric, filled)
-        remarks[-1] |= filled[-1] == 1 and re.match(CLOSING, body.item(-1, 0) or "") is not None
+        remarks[-1] = filled[-1] == 1 and re.match(CLOSING, body.item(-1, 0) or "") is not None
         if repeats := [body.to_series(i).eq_missing(headings[i]).to_numpy() for i in worded if headings[i]]:
             remarks |= sum(repeats) == np.maximum(numbers.words.sum(axis=0), min(body.width, 2))
+        # Under an empty row, a header of its own starts another table.
+        if numeric.sum() > 1:
+            starts = numbers.words[numeric].all(axis=0) & np.roll(filled == 0, 1) & ~remarks
+            beyond[3:] = np.logical_or.accumulate(starts[3:]) & (filled[3:] > 0)
+        remarks |= _find_remarks(numbers.words, is_number, numeric, filled)
 
     # None and Unknown fill no cell of a column of numbers, but they are answers in a column of words.
     empty = filled == 0
@@ -115,11 +120,12 @@ def find_data(
         empty[empty] = _match(body[:, answers].filter(empty).fill_null(""), MISSING).all(axis=0)
 
     notes = []
-    for rows, what in ((remarks & ~totals, "units, headings or notes"), (totals, "totals")):
+    aside = {"units, headings or notes": remarks & ~totals, "totals": totals, "what seems another table": beyond}
+    for what, rows in aside.items():
         if rows.any():
             where = listed([str(first_row + row) for row in np.flatnonzero(rows)])
             notes.append(f"Set aside {counted(rows.sum(), 'row')} of {what}: row {where}.")
-    return ~(empty | remarks | totals), notes
+    return ~(empty | remarks | totals | beyond), notes
 
 
 def _find_remarks(words: Mask, is_number: Mask, numeric: Mask, filled: NDArray[np.intp]) -> Mask:

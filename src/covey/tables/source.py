@@ -86,6 +86,12 @@ def cell_text(cell: Any) -> str | None:
     return f"{text}0" if text[-4:-3] == "." and "e" not in text else text  # 12.669 might be twelve thousand
 
 
+def as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):  # polars casts none of these
+        return pl.Series(column.name, list(map(cell_text, column.to_list())), pl.String)
+    return column.cast(pl.String)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
