@@ -63,6 +63,8 @@ def test_connectivity_follows_its_definition_on_ties(metric):
     assert covey.connectivity_score(rows, LABELS, metric=metric) == expected
     assert covey.connectivity_score(distances, LABELS, metric="precomputed") == expected
     assert connectivity(neighbour_rows(rows, metric=metric), LABELS) == expected
+    with pytest.raises(ValueError, match="dense precomputed"):
+        covey.connectivity_score(sparse.csr_array(distances), LABELS, metric="precomputed")
 
 
 def test_connectivity_prefers_rings_where_the_silhouette_does_not():

@@ -53,6 +53,20 @@ def test_skipping_clusters_changes_nothing(metric, columns, clusters):
     np.testing.assert_allclose(found, by_definition(X, labels, metric), atol=1e-12)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("kind", ["plain", "tied", "far row", "two scales"])
+def test_screening_wide_rows_changes_nothing(kind):
+    X, labels = blobs(1100, 67, 9), np.arange(1100) % 9
+    if kind == "tied":
+        X = X[np.arange(1100) // 9] + 1e-6 * X  # the clusters are all but copies of each other
+    X[0] *= 1e12 if kind == "far row" else 1
+    X[::2] += 1e4 if kind == "two scales" else 0
+    steps = set()
+    with covey.on_progress(lambda step, done, total: steps.add(step)):
+        np.testing.assert_allclose(covey.silhouette_samples(X, labels), by_definition(X, labels), atol=1e-12)
+    assert "nearest clusters" in steps
+
+
 def test_a_ring_is_not_taken_for_near_because_its_mean_is():
     angles, noise = np.linspace(0, 2 * np.pi, 400), np.random.default_rng(0).normal(size=(800, 2))
     X = np.vstack([100 * np.c_[np.cos(angles), np.sin(angles)], noise[:400], noise[400:] + 30])
@@ -73,12 +87,24 @@ def test_every_metric_matches_scikit_learn(metric, parameters):
     assert covey.silhouette_score(X, names, metric=metric, **parameters) == pytest.approx(expected.mean())
 
 
+@pytest.mark.filterwarnings("error")
+def test_boolean_rows_stay_boolean():
+    X, labels = labelled(90, 8, 4)
+    expected = metrics.silhouette_score(X > 0, labels, metric="jaccard")
+    assert covey.silhouette_score(X > 0, labels, metric="jaccard") == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "cityblock"])
 def test_sparse_rows_and_matrices_equal_dense_rows(metric):
     X, labels = labelled(200, 30, 4)
     X[X < 0.5], X[:, 3] = 0, 0
     expected = by_definition(X, labels, metric)
-    for given_as, name in (sparse.coo_matrix(X), metric), (cdist(X, X, metric), "precomputed"):
+    matrix = cdist(X, X, metric)
+    for given_as, name in (
+        (sparse.coo_matrix(X), metric),
+        (matrix, "precomputed"),
+        (sparse.csr_array(matrix), "precomputed"),
+    ):
         np.testing.assert_allclose(covey.silhouette_samples(given_as, labels, metric=name), expected, atol=1e-12)
 
 
@@ -126,9 +152,9 @@ def test_many_labellings_equal_each_alone(metric):
         assert set(labels[result.rows]) == set(labels)
 
 
-@pytest.mark.parametrize("sample_size", [None, 3000])
-def test_threads_change_no_bit(sample_size):
-    X, labels = labelled(6000, 8, 4)
+@pytest.mark.parametrize(("columns", "sample_size"), [(8, None), (8, 3000), (64, None)])
+def test_threads_change_no_bit(columns, sample_size):
+    X, labels = labelled(6000, columns, 10)
     runs = [covey.silhouette(X, labels, sample_size=sample_size, random_state=0, n_jobs=jobs) for jobs in (1, 2, 8)]
     assert len({run.values.tobytes() for run in runs}) == 1
 

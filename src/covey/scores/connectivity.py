@@ -7,6 +7,7 @@ import numpy as np
 from covey.compute.checks import check_integer
 from covey.compute.neighbours import nearest_neighbours
 from covey.compute.progress import on_progress, report
+from covey.compute.rows import is_sparse
 from covey.compute.threads import using_threads
 from covey.scores.labelling import Labelling, any_rows
 from covey.scores.space import Space
@@ -66,6 +67,8 @@ def _search(space: Space, count: int) -> np.ndarray:
     count = min(count, rows - 1)
     if space.tiled:
         return nearest_neighbours(space.rows, count, space.metric).rows
+    if space.metric == "precomputed" and is_sparse(space.rows):
+        raise ValueError("Connectivity needs a dense precomputed matrix: what a sparse one leaves out has no distance")
     neighbours, height = np.empty((rows, count), np.intp), 2**21 // max(space.rows.shape) + 1
     for first in range(0, rows, height):
         report("neighbours", first, rows)

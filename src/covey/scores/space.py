@@ -28,14 +28,15 @@ class Space(NamedTuple):
             raise ValueError(f"metric must be a name or a function of two rows, not {metric!r}")
         name = ALIASES.get(metric, metric) if isinstance(metric, str) else None
         if name == "precomputed":
-            return cls(_checked_matrix(rows.toarray() if is_sparse(rows) else rows), name, {})
+            return cls(_checked_matrix(rows), name, {})
         if name and not parameters and name in (_SPARSE_METRICS if is_sparse(rows) else METRICS):
             return cls(_prepared(rows, name), METRICS[name], {})
-        if name != "nan_euclidean":
-            largest_magnitude(rows)
+        from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
+
+        largest_magnitude(rows)
         if not is_sparse(rows):
             parameters = with_spread(metric, parameters, rows, labelling.weights / labelling.unit)
-        return cls(rows.astype(np.float64, copy=False), metric, parameters)
+        return cls(rows.astype(bool if name in PAIRWISE_BOOLEAN_FUNCTIONS else float, copy=False), metric, parameters)
 
     @property
     def tiled(self) -> bool:
@@ -73,8 +74,8 @@ def _prepared(rows: Any, name: str) -> Any:
     return type(rows)((rows.data, columns.astype(rows.indices.dtype), rows.indptr), (rows.shape[0], len(used) or 1))
 
 
-def _checked_matrix(matrix: np.ndarray) -> np.ndarray:
-    """As in scikit-learn, it need not be symmetric."""
+def _checked_matrix(matrix: Any) -> Any:
+    """As in scikit-learn, it need not be symmetric, and what a sparse one leaves out is at distance 0."""
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"A precomputed matrix of distances must be square, but has shape {matrix.shape}")
     largest = largest_magnitude(matrix)
