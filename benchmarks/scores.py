@@ -9,7 +9,7 @@ from sklearn import metrics
 
 import covey
 from benchmarks.harness.data import overlapping
-from benchmarks.harness.race import Race, Result, compete, require
+from benchmarks.harness.race import Race, Result, compete, require, run_once
 
 _CLUSTERS = 10
 
@@ -38,16 +38,11 @@ def _race(score: str, count: int, columns: int) -> Result:
 
 def _race_beyond_peer() -> Result:
     """scikit-learn would take minutes, so the rival is its time for a tenth of the rows, times a hundred."""
-    X, labels = _labelled(200_000, 16)
-
-    def check(values: np.ndarray, _: dict[str, np.ndarray]) -> str:
-        for row in range(0, len(X), 2000):
-            others = np.bincount(np.delete(labels, row))
-            means = np.bincount(labels, cdist(X[[row]], X)[0]) / others
-            own, nearest = means[labels[row]], np.delete(means, labels[row]).min()
-            require(abs(values[row] - (nearest - own) / max(own, nearest)) < 1e-9, f"Row {row} is wrong")
-        return "100 rows equal to 1e-9"
-
-    peer = partial(metrics.silhouette_samples, X[:20_000], labels[:20_000])
-    result = compete(partial(covey.silhouette_samples, X, labels), {"part": peer}, check)
-    return result._replace(peer_seconds={"100 x scikit-learn on 20,000 rows": 100 * result.peer_seconds["part"]})
+    small, (X, labels) = _race("silhouette_samples", 20_000, 16), _labelled(200_000, 16)
+    seconds, peak, values = run_once(partial(covey.silhouette_samples, X, labels))
+    for row in range(0, len(X), 2000):
+        means = np.bincount(labels, cdist(X[[row]], X)[0]) / np.bincount(np.delete(labels, row))
+        own, nearest = means[labels[row]], np.delete(means, labels[row]).min()
+        require(abs(values[row] - (nearest - own) / max(own, nearest)) < 1e-9, f"Row {row} is wrong")
+    peers = {"100 x scikit-learn on 20,000 rows": 100 * small.peer_seconds["scikit-learn"]}
+    return Result(seconds, peers, peak, "100 rows equal to 1e-9")

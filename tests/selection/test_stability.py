@@ -47,6 +47,8 @@ def test_figures_follow_their_definitions():
     ("estimator", "X"),
     [
         (cluster.DBSCAN(2.5), CORNERS.tolist()),
+        (cluster.HDBSCAN(copy=True), CORNERS),
+        (covey.KMeans(4, min_size=50, max_size=70), CORNERS),
         (GaussianMixture(4, n_init=2), pl.DataFrame(CORNERS)),
         (make_pipeline(StandardScaler(), cluster.KMeans(4, n_init=3)), pd.DataFrame(CORNERS, columns=["x", "y"])),
         (cluster.KMeans(4, n_init=3), sparse.coo_matrix(CORNERS)),

@@ -1,5 +1,6 @@
 """Whether clusters come back when the fit is disturbed (Hennig's cluster-wise stability)."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from covey.kmeans.totals import cluster_means
 from covey.scores.labelling import encode
 
 READINGS = {"highly stable": 0.85, "stable": 0.75, "doubtful": 0.6, "unstable": 0.5, "dissolved": -np.inf}
+_RESAMPLED = 1 - 1 / math.e  # the share of distinct rows in a bootstrap sample
 
 
 class Stability(NamedTuple):
@@ -48,11 +50,11 @@ def stability(
         Only copies are fitted, each with a new seed.
     X : whatever the estimator takes
     method : {"resample", "noise", "seeds"}, default="resample"
-        Draw rows with replacement, add Gaussian noise to them, or change only the seed.
+        Draw 63% of the rows, add Gaussian noise to them, or change only the seed.
     n_repeats : int, default=20
     sample_size : int, optional
-        Fit at most this many rows each time, which bounds the cost. Arguments that count rows, such as size
-        limits or DBSCAN's `min_samples`, are not scaled to match.
+        Fit at most this many rows each time, which bounds the cost. Size limits are scaled to match, but not
+        thresholds of density such as DBSCAN's.
     noise : float, default=0.25
         The size of the noise, as a share of each column's standard deviation within clusters.
     labels : array of shape (n_samples,), optional
@@ -78,22 +80,24 @@ def stability(
     repeats, random = check_integer("n_repeats", n_repeats, 1), as_random(random_state)
     X = X.tocsr() if issparse(X) else X
     count = X.shape[0] if hasattr(X, "shape") else len(X)
-    size = count if sample_size is None else min(count, check_integer("sample_size", sample_size, 2))
+    size = math.ceil(_RESAMPLED * count) if method == "resample" else count
+    size = size if sample_size is None else min(size, check_integer("sample_size", sample_size, 2))
     _check_method(estimator, check_choice("method", method, ["resample", "noise", "seeds"]), X, size < count)
     names, codes = encode(_first_labels(estimator, X, count, random) if labels is None else labels, count)
     disturb = _noise_adder(X, codes, check_number("noise", noise), random) if method == "noise" else lambda rows: rows
+    size = max(size, min(len(names), count))
+    estimator = _with_scaled_limits(estimator, size, count)
 
     jaccards, agreements, stays, draws = [], [], np.zeros(count), np.zeros(count)
     for repeat in range(repeats):
         report("stability", repeat, repeats)
-        picks = np.sort(random.choice(count, size, replace=method == "resample"))
-        rows = X if method != "resample" and size == count else _take(estimator, X, picks)
+        picks = np.sort(random.choice(count, size, replace=False))
+        rows = X if size == count else _take(estimator, X, picks)
         with on_progress(None):
             found = np.asarray(_reseeded(estimator, random).fit_predict(disturb(rows)))
-        picks, firsts = np.unique(picks, return_index=True)  # a row drawn twice counts once
-        jaccard, stayed = _recovery(codes[picks], names == -1, found[firsts])
+        jaccard, stayed = _recovery(codes[picks], names == -1, found)
         jaccards.append(jaccard)
-        agreements.append(adjusted_rand_score(codes[picks], found[firsts]))
+        agreements.append(adjusted_rand_score(codes[picks], found))
         stays[picks] += stayed
         draws[picks] += 1
 
@@ -111,7 +115,7 @@ def _check_method(estimator: Any, method: str, X: Any, sampled: bool) -> None:
     if method == "noise" and (issparse(X) or _takes_matrix(estimator)):
         raise ValueError("method='noise' needs dense rows, not sparse ones or a precomputed matrix")
     graphs = _arguments(estimator, "connectivity").values()
-    if (sampled or method == "resample") and any(graph is not None and not callable(graph) for graph in graphs):
+    if sampled and any(graph is not None and not callable(graph) for graph in graphs):
         raise ValueError("A connectivity matrix does not fit resampled rows: give a function that makes one")
 
 
@@ -129,6 +133,13 @@ def _takes_matrix(estimator: Any) -> bool:
 def _reseeded(estimator: Any, random: np.random.RandomState, keep_given: bool = False) -> Any:
     keys = [key for key, seed in _arguments(estimator, "random_state").items() if seed is None or not keep_given]
     return clone(estimator).set_params(**{key: int(random.randint(2**31 - 1)) for key in keys})
+
+
+def _with_scaled_limits(estimator: Any, size: int, count: int) -> Any:
+    """Limits that `count` rows can keep, rounded outwards so that `size` rows can too."""
+    least = {key: rows * size // count for key, rows in _arguments(estimator, "min_size").items() if rows}
+    most = {key: -(-rows * size // count) for key, rows in _arguments(estimator, "max_size").items() if rows}
+    return clone(estimator).set_params(**{key: max(rows, 1) for key, rows in (least | most).items()})
 
 
 def _first_labels(estimator: Any, X: Any, count: int, random: np.random.RandomState) -> Any:
