@@ -51,7 +51,7 @@ def compete(
         time.sleep(_SETTLE)
         first, answers[name] = _timed(peer)
         peer_seconds[name] = first if first > _SLOW else _median_seconds(peer)
-    return Result(seconds, peer_seconds, _peak_bytes(ours) if memory else None, check(answer, answers))
+    return Result(seconds, peer_seconds, run_once(ours)[1] if memory else None, check(answer, answers))
 
 
 def _timed(contestant: Contestant) -> tuple[float, Any]:
@@ -69,11 +69,11 @@ def _median_seconds(contestant: Contestant) -> float:
     return statistics.median(times)
 
 
-def _peak_bytes(contestant: Contestant) -> int:
-    """Beyond the input. Kernels allocate nothing, so tracemalloc sees it all."""
+def run_once(contestant: Contestant) -> tuple[float, int, Any]:
+    """Seconds, peak bytes beyond the input, and the answer. Kernels allocate nothing, so tracemalloc sees it all."""
     tracemalloc.start()
     try:
-        contestant()
-        return tracemalloc.get_traced_memory()[1]
+        seconds, answer = _timed(contestant)
+        return seconds, tracemalloc.get_traced_memory()[1], answer
     finally:
         tracemalloc.stop()
