@@ -81,7 +81,7 @@ def test_things_that_look_alike(read, name, cells, kind):
         (["NA", "M", "F", "M"], [None, "M", "F", "M"]),
         (["None", "Low", "None", "?"], ["None", "Low", "None", None]),
         (["+", "-", "+"], ["+", "-", "+"]),
-        (["x", "", "x", ""], ["x", "no", "x", "no"]),
+        (["x", "", "x", ""], ["x", "(blank)"] * 2),
         (["1.0", "0", "1", "0.0"] * 2, ["1", "0"] * 4),
     ],
 )

@@ -100,7 +100,7 @@ def test_added_columns_follow_the_file_and_are_guarded(read, tmp_path):
 def test_xlsx_keeps_every_sheet(labelled, workbook):
     notes = [["<r>not XML & still text</r>"]]
     book = CalamineWorkbook.from_filelike(io.BytesIO(labelled(workbook(Notes=notes, Data=[["x"], [1], [2]]))))
-    sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in book.sheet_names}
     assert sheets == {"Notes": notes, "Data": [["x", "cluster"], [1, 0], [2, 1]]}
 
 

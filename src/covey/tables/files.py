@@ -103,7 +103,7 @@ def _locate(source: Source, options: ReadOptions, earlier: Settled) -> Located:
     if row is not None:
         if not 0 <= row <= cells.height:
             raise InputError(f"--header-row is {row}, but the file has {counted(cells.height, 'row')}.")
-        header, start = row - 1 if row else None, row
+        header, start = (row - 1 if row else None), row
     else:
         header, start = _guess_header(cells, earlier, notes)
     unnamed = [f"column {number}" for number in range(1, cells.width + 1)]
@@ -114,7 +114,7 @@ def _locate(source: Source, options: ReadOptions, earlier: Settled) -> Located:
 def _guess_header(cells: pl.DataFrame, earlier: Settled, notes: list[str]) -> tuple[int | None, int]:
     header, start = find_header(cells, earlier.kinds)
     if header is not None and not earlier.has_header and "column 1" not in cells.row(header):
-        header, start = None, header
+        return None, header
     if header is None:
         notes.append(f"Found no header, and took row {start + 1} as the first row of data (--header-row).")
     elif header:

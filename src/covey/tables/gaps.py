@@ -11,6 +11,7 @@ from covey.tables.column import category_key
 from covey.tables.numbers import MISSING, Mask
 from covey.tables.source import find_name
 
+BLANK = "(blank)"
 TICKS = {"x", "y", "yes", "true", "ja", "oui", "✓", "✔"}
 NINES = {10.0**digits - 1 for digits in range(2, 10)}
 
@@ -64,4 +65,4 @@ def false_gaps(text: pl.Series) -> dict[str, str]:
         return {"-": "-"}
     # A box that is ticked, or left blank.
     keys = set(category_key(others.head(5)))
-    return {"": "no"} if "" in gaps and len(keys) == 1 and keys <= TICKS else {}
+    return {"": BLANK} if "" in gaps and len(keys) == 1 and keys <= TICKS else {}
