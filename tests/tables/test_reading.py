@@ -48,6 +48,10 @@ SAVED = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "a second table": CLEAN + "\ntown,shops,rent\nAyr,3,900\n",
     "a header again after a gap": CLEAN.replace("Françoise", "\nname,age,spend\nFrançoise"),
+    "subtotals, and a total that counts them too": (
+        CLEAN.replace("Jürgen", "North total,76,2210.75\nJürgen") + "South total,79,52.25\nTotal,310,4526\n"
+    ),
+    "a mean and a total": CLEAN + "Mean,38.8,565.8\nTotal,150,2300\n",
     "gzip": gzip.compress(CLEAN.encode()),
     "a nul": CLEAN.replace("René", "René\0"),
     "row names from R": CLEAN.removeprefix("name,"),
@@ -172,6 +176,8 @@ def test_a_table_of_words(read, content):
         "text,stars\nvery good,\nnot so good,2\nthe best,5\nnever again,\n",
         "town,kind,x,y\nAyr,port,about 3,\nEly,city,1,2\nRye,port,2,3\nWem,city,4,4\n",
         "rating,x\nGood,1\nAverage,2\nPoor,4\nAverage,3\n",
+        "rating,x\nPoor,1\nGood,3\nAverage,2\nAverage,9\n",
+        "firm,sales\nBP,3\nEni,2\nShell,9\nTotal,7\n",
         "discount\nNone\nLow\nNone\nHigh\n",
         "size\n12,5\n3,25\n7\n8,5\n",
     ],

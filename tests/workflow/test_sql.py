@@ -11,6 +11,7 @@ from columns import number, numbers, words
 from covey.compute.metrics import prepare
 from covey.kmeans.prototypes import Prototypes
 from covey.tables.features import SCALINGS, PrepareOptions, fit_recipe, nearest_observed
+from covey.tables.gaps import BLANK
 from covey.tables.source import InputError
 from covey.workflow.sql import query
 
@@ -125,6 +126,14 @@ def test_categories_that_the_database_has_typed(run, keys, stored):
     recipe, prototypes = fit(columns, weights={"flag": 4})
     cells = cells_of(columns) | {"flag": [1 - pick for pick in picks]}
     rows = run(query(recipe, prototypes, NAMES, "data"), cells, types={"flag": stored})
+    assert labels_of(rows) == expected(recipe, prototypes, columns)
+
+
+def test_a_box_that_is_ticked_or_blank(run):
+    boxes = [[None, "x", " "][pick] for pick in np.random.default_rng(0).integers(3, size=60)]
+    columns = [words("box", ["x" if box == "x" else BLANK for box in boxes]), number("x", np.sin(range(60)))]
+    recipe, prototypes = fit(columns, weights={"box": 4})
+    rows = run(query(recipe, prototypes, NAMES, "data"), cells_of(columns) | {"box": boxes})
     assert labels_of(rows) == expected(recipe, prototypes, columns)
 
 

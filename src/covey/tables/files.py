@@ -114,7 +114,7 @@ def _locate(source: Source, options: ReadOptions, earlier: Settled) -> Located:
 def _guess_header(cells: pl.DataFrame, earlier: Settled, notes: list[str]) -> tuple[int | None, int]:
     header, start = find_header(cells, earlier.kinds)
     if header is not None and not earlier.has_header and "column 1" not in cells.row(header):
-        return None, header
+        start, header = header, None
     if header is None:
         notes.append(f"Found no header, and took row {start + 1} as the first row of data (--header-row).")
     elif header:

@@ -11,7 +11,7 @@ from covey.tables.numbers import MISSING, Mask, Numbers, matches, read_numbers, 
 from covey.tables.source import counted, listed, name_key
 
 TOP_ROWS, TOP_CELLS = 100, 50_000
-TITLE_ROWS = 12
+TITLE_ROWS, FOOTER_ROWS = 12, 4
 CLOSING = r"(?i)```|# |source:|\(\d+ rows"  # as a last line
 _TOTAL = r"(?:sub-?)?totals?|totaal|totale|sum|summe|gesamt|gesamtergebnis|insgesamt|итого|всего|合計|合计|总计|합계"
 TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL})(?:\W|$)|\W(?:{_TOTAL})\W*$"
@@ -159,11 +159,14 @@ def _find_totals(text: pl.DataFrame, values: NDArray[np.float64], numeric: NDArr
     if labelled.any() and any(_add_up(values[column], labelled) for column in numeric):
         totals |= labelled
 
-    # At the very foot a label is enough, unless it is also a value of its column, such as a rating of Average.
+    # At the very foot they need not add up exactly. A rating of Average is no such label: it has others like it.
     if text.width and _match(text[rows[-1:]], FOOTER_LABEL).any():
         footers = _match(text, FOOTER_LABEL)
-        foot = rows[~footers[:, rows].any(axis=0)].max(initial=-1) + 1
-        totals[foot:] |= footers[~footers[:, :foot].any(axis=1), foot:].any(axis=0)
+        foot = rows[~footers[:, rows].any(axis=0)].max(initial=0) + 1
+        labels = footers[~footers[:, :foot].any(axis=1), foot:].any(axis=0)
+        if labels.sum() <= FOOTER_ROWS and not text[foot:].filter(labels).is_duplicated().any():
+            for row in foot + np.flatnonzero(labels):
+                totals[row] |= _summarises(values[numeric, row], values[numeric, :foot])
     last = values[numeric, rows[-1]]
     if len(rows) > 5 and 2 * (np.abs(last) > np.abs(values[numeric, rows[0]])).sum() > np.isfinite(last).sum():
         sums = np.array([np.nansum(values[column, : rows[-1]]) for column in numeric])
@@ -171,12 +174,24 @@ def _find_totals(text: pl.DataFrame, values: NDArray[np.float64], numeric: NDArr
     return totals
 
 
+def _summarises(row: NDArray[np.float64], above: NDArray[np.float64]) -> bool:
+    """Whether a good part of the row's numbers are beyond all those above them, or about their mean or median."""
+    signs = [
+        abs(value) > np.nanmax(np.abs(column))
+        or np.isclose(value, [np.nanmean(column), np.nanmedian(column)], 0.02).any()
+        for value, column in zip(row, above, strict=True)
+        if np.isfinite(value) and np.isfinite(column).any()
+    ]
+    return 3 * sum(map(bool, signs)) > len(signs)
+
+
 def _add_up(values: NDArray[np.float64], labelled: Mask) -> bool:
     """Whether most labelled cells are the sum of the section above or below them, or of the whole column."""
     running = np.nancumsum(np.where(labelled, 0, values))
     sections = np.diff(running[labelled], prepend=0, append=running[-1])
     above, below = (_agree(values[labelled], sums) for sums in (sections[:-1], sections[1:]))
-    return bool((above | below | _agree(values[labelled], running[-1:])).mean() >= 0.8)
+    agree = above | below | _agree(values[labelled], running[-1:])
+    return bool(agree.mean() >= 0.8 or agree.sum() >= max(len(agree) - 1, 2))
 
 
 def _match(text: pl.DataFrame, pattern: str) -> Mask:

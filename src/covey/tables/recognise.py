@@ -97,6 +97,8 @@ class Recogniser:
             self._report_strays(cells, is_word & words.is_not_null().to_numpy(), values, kind)
         elif kind in ("category", "constant"):
             words = one_spelling(words)
+        elif kind == "text":
+            words = words.str.normalize("NFC")  # An accent stored apart from its letter would split the word.
         return Column(name, kind, values, None if kind == "number" else words, reason)
 
     def ensure_content(self, columns: list[Column]) -> list[Column]:

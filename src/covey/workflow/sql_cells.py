@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from covey.tables.features.categories import CategoryStep
 from covey.tables.features.numbers import NumberStep
 from covey.tables.features.step import literal
+from covey.tables.gaps import BLANK
 from covey.tables.source import InputError
 
 Stage = dict[str, str]  # expressions by alias
@@ -36,9 +37,10 @@ def stages(
             unread.append(is_unread)
         else:
             words[alias] = _key(cell, alias, step.keys)
-            typed[alias] = _place(alias, step.keys)
+            key = f"COALESCE(NULLIF({alias}, ''), {string(BLANK)})" if BLANK in step.keys else alias
+            typed[alias] = _place(key, step.keys)
             gaps = sorted({*GAPS, *(str(code).lower() for code in codes)} - set(step.keys))
-            present.append(f"{alias} NOT IN ({', '.join(map(string, gaps))})")
+            present.append(f"{key} NOT IN ({', '.join(map(string, gaps))})")
     depth = max(map(len, words.values()), default=0)
     found = {
         f"words{level}": {alias: calls[level] if level < len(calls) else alias for alias, calls in words.items()}
@@ -99,7 +101,7 @@ def _as_stored(key: str, keys: list[str]) -> list[str]:
     if re.fullmatch(PLAIN_NUMBER, key):
         spellings += [repr(float(key)), repr(float(key)).removesuffix(".0")]
     for pair in TRUTHS:
-        if set(keys) <= set(pair):
+        if key != BLANK and set(keys) <= {*pair, BLANK}:
             spellings += ["true", "1", "1.0"] if key == pair[0] else ["false", "0", "0.0"]
     return spellings
 
