@@ -10,9 +10,9 @@ from columns import number, numbers, words
 
 from covey.compute.metrics import prepare
 from covey.kmeans.prototypes import Prototypes
-from covey.tables.features import SCALINGS, PrepareOptions, fit_recipe, nearest_observed
-from covey.tables.gaps import BLANK
+from covey.tables.features import SCALINGS, PrepareOptions, choose_roles, fit_recipe, nearest_observed
 from covey.tables.source import InputError
+from covey.tables.table import read_table
 from covey.workflow.sql import query
 
 NAMES = ["O'Brien's", "x'); DROP TABLE data; --", 'line\nbreak "and" \\']
@@ -111,8 +111,9 @@ def test_many_gaps_are_left_out_of_distances(run):
 def test_categories_match_in_any_case_and_spacing_and_may_be_new(run):
     recipe, prototypes = fit(mixed(0), weights={"prototype": 5})
     respelt = [f" \t{town.upper().replace(' ', ' ' * 20)}\xa0" for town in TOWNS]
-    new = [*mixed(1)[:3], words("prototype", [*respelt, "Atlantis"] * 12)]
-    assert recipe.apply(new).unseen == {"prototype": 12}
+    respelt += ["O\u2019Fallon.", "Ko\u0308ln"]
+    new = [*mixed(1)[:3], words("prototype", [*respelt, "Atlantis"] * 10)]
+    assert recipe.apply(new).unseen == {"prototype": 10}
     rows = run(query(recipe, prototypes, NAMES, "data"), cells_of(new))
     assert labels_of(rows) == expected(recipe, prototypes, new)
 
@@ -129,11 +130,23 @@ def test_categories_that_the_database_has_typed(run, keys, stored):
     assert labels_of(rows) == expected(recipe, prototypes, columns)
 
 
-def test_a_box_that_is_ticked_or_blank(run):
-    boxes = [[None, "x", " "][pick] for pick in np.random.default_rng(0).integers(3, size=60)]
-    columns = [words("box", ["x" if box == "x" else BLANK for box in boxes]), number("x", np.sin(range(60)))]
-    recipe, prototypes = fit(columns, weights={"box": 4})
-    rows = run(query(recipe, prototypes, NAMES, "data"), cells_of(columns) | {"box": boxes})
+def test_a_blank_among_ticks_is_a_no(run):
+    ticks = ["x", "no", "no", "x", "no"] * 12
+    columns = [words("member", ticks), number("x", np.sin(range(60)))]
+    recipe, prototypes = fit(columns, weights={"member": 20})
+    cells = cells_of(columns) | {"member": ["x", None, " ", "x", ""] * 12}
+    rows = run(query(recipe, prototypes, NAMES, "data", false_gaps={"member": {"": "no"}}), cells)
+    assert labels_of(rows) == expected(recipe, prototypes, columns)
+
+
+@pytest.mark.parametrize("name", ["telco_churn", "penguins_raw", "marketing_campaign"])
+def test_public_tables_as_duckdb_reads_them(shared_data, name):
+    path = shared_data / "tables" / f"{name}.csv"
+    columns = [role.column for role in choose_roles(read_table(path), PrepareOptions()) if role.used]
+    recipe, prototypes = fit(columns)
+    with closing(duckdb.connect()) as database:
+        database.read_csv(path).create("data")
+        rows = database.execute(query(recipe, prototypes, NAMES, "data")).fetchall()
     assert labels_of(rows) == expected(recipe, prototypes, columns)
 
 

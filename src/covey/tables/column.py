@@ -26,12 +26,17 @@ def category_key(words: pl.Series) -> pl.Series:
     return words.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
 
 
+def loose_key(words: pl.Series) -> pl.Series:
+    """As `category_key`, whatever the Unicode form, apostrophes and final full stop too."""
+    plain = words.str.normalize("NFKC").str.replace_all(r"[\x00\x{200b}\x{feff}]|\.$", "")
+    return category_key(plain.str.replace_all(r"\x{2019}", "'"))
+
+
 def one_spelling(words: pl.Series) -> pl.Series:
-    """Spell each category in its most common way, whatever its Unicode form, apostrophes and final full stop too."""
+    """Spell each category in its most common way."""
     counts = words.drop_nulls().alias("word").value_counts().sort("count", "word", descending=[True, False])
     # The spelling of a code such as 1.0 depends on the program that saved it.
     tidy = counts["word"].str.replace(r"^(-?[0-9]+)[.,]00?$", "$1")
-    plain = tidy.str.normalize("NFKC").str.replace_all(r"[\x00\x{200b}\x{feff}]|\.$", "")
-    key = category_key(plain.str.replace_all(r"\x{2019}", "'"))
+    key = loose_key(tidy)
     usual = pl.DataFrame({"word": tidy, "key": key}).select(pl.col("word").first().over("key")).to_series()
     return words if usual.equals(counts["word"]) else words.replace(counts["word"], usual)

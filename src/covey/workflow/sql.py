@@ -28,16 +28,17 @@ def query(
     table_name: str,
     *,
     missing: Mapping[str, Collection[str | float]] | None = None,
+    false_gaps: Mapping[str, Mapping[str, str]] | None = None,
     headers: Mapping[str, str] | None = None,
     added: tuple[str, str] = ("cluster", "cluster_name"),
 ) -> str:
     """A query for a table's rows, in order, each with its nearest prototype, its cluster and the cluster's name.
 
-    `names` are by cluster number. By column, `missing` gives the codes that stand for a gap, and `headers` the name
-    in the database, if it differs.
+    `names` are by cluster number. By column, `missing` and `false_gaps` are as in `Table.settled`, and `headers` gives
+    the name in the database, if it differs.
     """
     steps = _expressible_steps(recipe, prototypes)
-    stages = sql_cells.stages(steps, missing or {}, headers or {}) | _feature_stages(recipe, steps)
+    stages = sql_cells.stages(steps, missing or {}, false_gaps or {}, headers or {}) | _feature_stages(recipe, steps)
     definitions, earlier = [], ""
     for name, stage in stages.items():
         selected = ",\n".join(f"        {expression} AS {alias}" for alias, expression in stage.items())

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from unicodedata import normalize
 
 from covey.tables.features.categories import CategoryStep
 from covey.tables.features.numbers import NumberStep
@@ -14,16 +15,17 @@ Stage = dict[str, str]  # expressions by alias
 TERMS_IN_A_RUN = 50  # A sum is as deep as it is long, unless it is bracketed.
 NESTED_CALLS = 8  # SQLite's parser overflows at about 30.
 PLAIN_NUMBER = r"[-+]?[0-9]{1,20}(\.[0-9]+)?(e[-+]?[0-9]{1,2})?"
-GAPS = ["", "-", "--", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"]
+GAPS = ["", "-", "--", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "missing", "n.a.", "\\n"]
 # A database may have loaded any of these pairs as booleans, or as 1 and 0.
 TRUTHS = [("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("1", "0")]
+APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
 SIGMA, FINAL_SIGMA = "\N{GREEK SMALL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"
 # The last three turn any run of spaces into one.
 SPACES = [("\t", " "), ("\n", " "), ("\r", " "), ("\xa0", " "), (" ", " {~}"), ("{~} ", ""), ("{~}", "")]
 
 
 def stages(
-    steps: list[NumberStep | CategoryStep], missing: Mapping[str, Collection[str | float]], headers: Mapping[str, str]
+    steps: list[NumberStep | CategoryStep], missing: Mapping[str, Collection[str | float]], false_gaps: Mapping[str, Mapping[str, str]], headers: Mapping[str, str]
 ) -> dict[str, Stage]:
     """The last stage, `typed`, has each column as a number or a category's place, and counts the row's cells."""
     words: dict[str, list[str]] = {}
@@ -36,11 +38,11 @@ def stages(
             present.append(f"{typed[alias]} IS NOT NULL")
             unread.append(is_unread)
         else:
-            words[alias] = _key(cell, alias, step.keys)
-            key = f"COALESCE(NULLIF({alias}, ''), {string(BLANK)})" if BLANK in step.keys else alias
-            typed[alias] = _place(key, step.keys)
-            gaps = sorted({*GAPS, *(str(code).lower() for code in codes)} - set(step.keys))
-            present.append(f"{key} NOT IN ({', '.join(map(string, gaps))})")
+            places = _places(step.keys, false_gaps.get(step.name, {}))
+            words[alias] = _key(cell, alias, "".join(places))
+            typed[alias] = f"CASE {alias} {' '.join(f'WHEN {string(key)} THEN {n}' for key, n in places.items())} END"
+            gaps = {*GAPS, *(spelling for code in codes for spelling in _as_stored(str(code).lower(), []))}
+            present.append(f"{alias} NOT IN ({', '.join(map(string, sorted(gaps - set(places))))})")
     depth = max(map(len, words.values()), default=0)
     found = {
         f"words{level}": {alias: calls[level] if level < len(calls) else alias for alias, calls in words.items()}
@@ -62,10 +64,10 @@ def _number(cell: str, codes: Collection[str | float]) -> tuple[str, str]:
     return number, f"{has_digit} AND {leftover} <> ''"
 
 
-def _key(cell: str, alias: str, keys: list[str]) -> list[str]:
+def _key(cell: str, alias: str, letters: str) -> list[str]:
     """`category_key`, as one expression for each of several stages."""
-    swaps = SPACES + _capitals("".join(keys))
-    calls, text = [], f"CAST({cell} AS TEXT)"
+    swaps = SPACES + _capitals(letters)
+    calls, text = [], f"COALESCE(CAST({cell} AS TEXT), '')"
     for start in range(0, len(swaps), NESTED_CALLS):
         for old, new in swaps[start : start + NESTED_CALLS]:
             text = f"REPLACE({text}, {string(old)}, {string(new)})"
@@ -76,32 +78,37 @@ def _key(cell: str, alias: str, keys: list[str]) -> list[str]:
 
 def _capitals(text: str) -> list[tuple[str, str]]:
     """What to replace with what, since SQLite's LOWER knows only ASCII."""
-    letters = sorted({letter for letter in _one_sigma(text) if not letter.isascii()})
+    letters = sorted({letter for letter in text if not letter.isascii()})
     swaps = [(letter.upper(), letter) for letter in letters if letter.upper() != letter == letter.upper().lower()]
     dotted = "\N{LATIN CAPITAL LETTER I WITH DOT ABOVE}"  # Its lower case is two characters.
     swaps += [(dotted, dotted.lower())] * (dotted.lower() in text)
     return swaps + [(FINAL_SIGMA, SIGMA)] * (SIGMA in letters)
 
 
-def _one_sigma(text: str) -> str:
-    return text.replace(FINAL_SIGMA, SIGMA)
-
-
-def _place(alias: str, keys: list[str]) -> str:
-    places = {_one_sigma(key): place for place, key in enumerate(keys)}
+def _places(keys: list[str], false_gaps: Mapping[str, str]) -> dict[str, int]:
+    """Each spelling that a database may hold, with its category's place."""
+    places = {key: place for place, key in enumerate(keys)}
+    places |= {gap.lower(): keys.index(word.lower()) for gap, word in false_gaps.items() if word.lower() in keys}
     for place, key in enumerate(keys):
-        for spelling in _as_stored(key, keys):
+        for spelling in _as_typed(key) + _as_stored(key, keys):
             places.setdefault(spelling, place)
-    return f"CASE {alias} {' '.join(f'WHEN {string(key)} THEN {place}' for key, place in places.items())} END"
+    return {key.replace(FINAL_SIGMA, SIGMA): place for key, place in places.items()}
+
+
+def _as_typed(key: str) -> list[str]:
+    """The usual spellings that share a `loose_key`."""
+    forms = [normalize(form, key).removesuffix(".") for form in ("NFC", "NFD", "NFKC")]
+    forms = [re.sub(f"[{APOSTROPHES}]", mark, form) for form in forms for mark in APOSTROPHES]
+    return [form + stop for form in forms for stop in ("", ".") if form]
 
 
 def _as_stored(key: str, keys: list[str]) -> list[str]:
     """How a category reads if a database took its column for numbers or booleans."""
-    spellings = []
+    spellings = [key]
     if re.fullmatch(PLAIN_NUMBER, key):
         spellings += [repr(float(key)), repr(float(key)).removesuffix(".0")]
     for pair in TRUTHS:
-        if key != BLANK and set(keys) <= {*pair, BLANK}:
+        if key in keys and set(keys) <= set(pair):
             spellings += ["true", "1", "1.0"] if key == pair[0] else ["false", "0", "0.0"]
     return spellings
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from covey.tables.column import Column, category_key
+from covey.tables.column import Column, category_key, loose_key
 from covey.tables.features.step import Encoded, Step, fewest_rows, literal, words_of
 from covey.tables.source import InputError, counted
 
@@ -32,7 +32,9 @@ class CategoryStep(Step):
     def encode(self, column: Column) -> Encoded:
         words = words_of(column)
         spellings = words.unique().drop_nulls()
-        places = category_key(spellings).replace_strict(self.keys, range(self.width), default=self.width)
+        # Each file settles on its own spelling of a category.
+        by_key = dict(zip(loose_key(pl.Series(self.keys)), range(self.width), strict=True))
+        places = loose_key(spellings).replace_strict(by_key, default=self.width)
         codes = words.replace_strict(spellings, places, default=self.width, return_dtype=pl.Int64).to_numpy()
         values = np.vstack([np.eye(self.width), self.shares])[codes]
         return Encoded(values, words.is_not_null().to_numpy(), codes < self.width)

@@ -1,6 +1,6 @@
 """Choosing a recipe for the columns that form the clusters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from covey.tables.features.recipe import Recipe
 from covey.tables.features.step import Step, take
 from covey.tables.features.text import fit_text
 from covey.tables.features.vectors import fit_vectors
-from covey.tables.source import InputError, counted, listed
+from covey.tables.source import InputError, counted, find_name, listed
 
 NEAR_COPY, CORRELATED, ASSOCIATED = 0.98, 0.9, 0.3
 MANY_GAPS, FEW_GAPS = 0.05, 5
@@ -37,8 +37,9 @@ def fit_recipe(columns: Sequence[Column], options: PrepareOptions | None = None)
         sample = _sample(columns, SAMPLE, options.seed)
         notes += _share_among_copies(fitted, sample)
         _promote_associated(fitted, sample)
-    for name, weight in _weights(options.weights, list(fitted)).items():
-        _reweigh(fitted, name, weight, f"weighted {weight:g}")
+    for name, weight in options.weights.items():
+        if weight:  # A column that is weighted 0 only describes.
+            _reweigh(fitted, find_name(name, list(fitted)), float(weight), f"weighted {weight:g}")
 
     recipe = Recipe([step for step, _ in fitted.values()], unit_rows=options.scaling == "unit", notes=notes)
     recipe = replace(recipe, decisions={name: said for name, (_, said) in fitted.items()})
@@ -81,16 +82,6 @@ def _sample(columns: Sequence[Column], count: int, seed: int) -> Sequence[Column
         return columns
     rows = np.sort(np.random.default_rng(seed).choice(len(columns[0].values), count, replace=False))
     return [take(column, rows) for column in columns]
-
-
-def _weights(weights: Mapping[str, float], names: list[str]) -> dict[str, float]:
-    """By the columns' own names, which an option may give in another case or spacing."""
-    loosely = {"".join(name.split()).casefold(): name for name in names}
-    matched = {
-        name if name in names else loosely.get("".join(name.split()).casefold()): weight
-        for name, weight in weights.items()
-    }
-    return {name: float(weight) for name, weight in matched.items() if name and weight}
 
 
 def _reweigh(fitted: Fitted, name: str, factor: float, why: str) -> None:
