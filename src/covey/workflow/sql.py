@@ -1,11 +1,11 @@
 """A model as one query, for DuckDB and SQLite.
 
-Each row passes through small stages of one row each, and then meets the prototypes as a table. So no expression grows
-with the number of prototypes, or nests deeper than SQLite's parser allows.
+Rows pass through stages, and then meet the prototypes as a table. So no expression grows with the number of
+prototypes, or nests deeper than SQLite's parser allows.
 """
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from covey.kmeans.prototypes import Prototypes
 from covey.tables.features import Recipe
@@ -32,48 +32,50 @@ def query(
     headers: Mapping[str, str] | None = None,
     added: tuple[str, str] = ("cluster", "cluster_name"),
 ) -> str:
-    """A query for a table's rows, in order, each with its nearest prototype, its cluster and the cluster's name.
+    """A query for a table's rows, in order, each with its number (`covey_row`), its cluster and the cluster's name.
 
     `names` are by cluster number. By column, `missing` and `false_gaps` are as in `Table.settled`, and `headers` gives
     the name in the database, if it differs.
     """
     steps = _expressible_steps(recipe, prototypes)
     stages = sql_cells.stages(steps, missing or {}, false_gaps or {}, headers or {}) | _feature_stages(recipe, steps)
-    definitions, earlier = [], ""
+    tables = [f"covey_source AS MATERIALIZED (SELECT *, ROW_NUMBER() OVER () AS covey_row FROM {_table(table_name)})"]
+    earlier = "source"
     for name, stage in stages.items():
-        selected = ",\n".join(f"        {expression} AS {alias}" for alias, expression in stage.items())
-        definitions.append(f"    {name} AS MATERIALIZED (\n      SELECT\n{selected}{earlier})")
-        earlier = f"\n      FROM {name}"
-    points = ",\n".join(
-        f"      ({number}, {', '.join(map(literal, point))})" for number, point in enumerate(prototypes.points)
-    )
+        selected = "".join(f",\n    {expression} AS {alias}" for alias, expression in stage.items())
+        tables.append(f"covey_{name} AS MATERIALIZED (\n  SELECT covey_row{selected}\n  FROM covey_{earlier})")
+        earlier = name
     parts = ", ".join(f"p{feature}" for feature in range(recipe.width))
-    definitions.append(f"    prototypes (prototype, {parts}) AS (VALUES\n{points})")
-    body = ",\n".join(definitions)
-
-    clusters = [int(cluster) for cluster in prototypes.clusters]
-    numbers = " ".join(f"WHEN {place} THEN {cluster}" for place, cluster in enumerate(clusters))
-    labels = "\n".join(f"    WHEN {place} THEN {string(names[cluster])}" for place, cluster in enumerate(clusters))
+    clusters = sorted(set(prototypes.clusters.tolist()))
+    points = (
+        ", ".join([str(int(cluster)), *map(literal, point)])
+        for cluster, point in zip(prototypes.clusters, prototypes.points, strict=True)
+    )
+    tables.append(_values(f"covey_prototypes (cluster, {parts})", points))
+    tables.append(_values("covey_names (cluster, name)", (f"{int(n)}, {string(names[n])}" for n in clusters)))
+    definitions = ",\n".join(tables)
     return f"""\
 -- Cluster -1 is a nearly empty row. NULL is a row with text, such as '$1,200', where a number should be.
-SELECT *,
-  CASE covey_prototype WHEN -1 THEN -1 {numbers} END AS {identifier(added[0])},
-  CASE covey_prototype
-{labels}
-  END AS {identifier(added[1])}
-FROM (
-  SELECT source.*, (
-    WITH
-{body}
-    SELECT CASE WHEN unread > 0 THEN NULL WHEN cells < {recipe.fewest_cells} THEN -1 ELSE prototype END
-    FROM {list(stages)[-1]} CROSS JOIN (SELECT unread, cells FROM typed) AS tally CROSS JOIN prototypes
-    ORDER BY {_distance(recipe, prototypes.metric)}, prototype
-    LIMIT 1
-  ) AS covey_prototype
-  FROM {_table(table_name)} AS source
-  ORDER BY ROW_NUMBER() OVER ()
-) AS labelled;
+WITH
+{definitions},
+covey_ranks AS (
+  SELECT covey_row, cluster,
+    ROW_NUMBER() OVER (PARTITION BY covey_row ORDER BY {_distance(recipe, prototypes.metric)}, cluster) AS place
+  FROM covey_{earlier} CROSS JOIN covey_prototypes),
+covey_labels AS MATERIALIZED (
+  SELECT covey_row, CASE WHEN unread > 0 THEN NULL WHEN cells < {recipe.fewest_cells} THEN -1 ELSE cluster END AS cluster
+  FROM covey_ranks JOIN covey_typed USING (covey_row)
+  WHERE place = 1)
+SELECT covey_source.*, covey_labels.cluster AS {identifier(added[0])}, covey_names.name AS {identifier(added[1])}
+FROM covey_source
+LEFT JOIN covey_labels ON covey_labels.covey_row = covey_source.covey_row
+LEFT JOIN covey_names ON covey_names.cluster = covey_labels.cluster
+ORDER BY covey_source.covey_row;
 """
+
+
+def _values(heading: str, rows: Iterable[str]) -> str:
+    return f"{heading} AS (VALUES\n" + ",\n".join(f"  ({row})" for row in rows) + ")"
 
 
 def _expressible_steps(recipe: Recipe, prototypes: Prototypes) -> list[NumberStep | CategoryStep]:

@@ -28,24 +28,26 @@ def stages(
     steps: list[NumberStep | CategoryStep], missing: Mapping[str, Collection[str | float]], false_gaps: Mapping[str, Mapping[str, str]], headers: Mapping[str, str]
 ) -> dict[str, Stage]:
     """The last stage, `typed`, has each column as a number or a category's place, and counts the row's cells."""
-    words: dict[str, list[str]] = {}
+    chains: dict[str, list[str]] = {}  # by alias, its expression in each stage of tidying
     typed, present, unread = {}, [], []
     for place, step in enumerate(steps):
-        alias, cell = f"c{place}", f"source.{identifier(headers.get(step.name, step.name))}"
+        # Unqualified, a name that SQLite does not know would be read as a string.
+        alias, cell = f"c{place}", f"covey_source.{identifier(headers.get(step.name, step.name))}"
         codes = missing.get(step.name, ())
         if isinstance(step, NumberStep):
-            typed[alias], is_unread = _number(cell, codes)
+            chains[alias] = [cell]
+            typed[alias], is_unread = _number(alias, codes)
             present.append(f"{typed[alias]} IS NOT NULL")
             unread.append(is_unread)
         else:
             places = _places(step.keys, false_gaps.get(step.name, {}))
-            words[alias] = _key(cell, alias, "".join(places))
+            chains[alias] = _key(cell, alias, "".join(places))
             typed[alias] = f"CASE {alias} {' '.join(f'WHEN {string(key)} THEN {n}' for key, n in places.items())} END"
             gaps = {*GAPS, *(spelling for code in codes for spelling in _as_stored(str(code).lower(), []))}
             present.append(f"{alias} NOT IN ({', '.join(map(string, sorted(gaps - set(places))))})")
-    depth = max(map(len, words.values()), default=0)
+    depth = max(map(len, chains.values()))
     found = {
-        f"words{level}": {alias: calls[level] if level < len(calls) else alias for alias, calls in words.items()}
+        f"cells{level}": {alias: calls[level] if level < len(calls) else alias for alias, calls in chains.items()}
         for level in range(depth)
     }
     return found | {"typed": typed | {"cells": _count(present), "unread": _count(unread)}}
@@ -114,7 +116,7 @@ def _as_stored(key: str, keys: list[str]) -> list[str]:
 
 
 def _count(conditions: list[str]) -> str:
-    return total([f"CASE WHEN {condition} THEN 1 ELSE 0 END" for condition in conditions] or ["0"], "\n          ")
+    return total([f"CASE WHEN {condition} THEN 1 ELSE 0 END" for condition in conditions] or ["0"], "\n      ")
 
 
 def total(terms: list[str], gap: str = " ") -> str:
