@@ -63,7 +63,8 @@ covey_ranks AS (
     ROW_NUMBER() OVER (PARTITION BY covey_row ORDER BY {_distance(recipe, prototypes.metric)}, cluster) AS place
   FROM covey_{earlier} CROSS JOIN covey_prototypes),
 covey_labels AS MATERIALIZED (
-  SELECT covey_row, CASE WHEN unread > 0 THEN NULL WHEN cells < {recipe.fewest_cells} THEN -1 ELSE cluster END AS cluster
+  SELECT covey_row,
+    CASE WHEN unread > 0 THEN NULL WHEN cells < {recipe.fewest_cells} THEN -1 ELSE cluster END AS cluster
   FROM covey_ranks JOIN covey_typed USING (covey_row)
   WHERE place = 1)
 SELECT covey_source.*, covey_labels.cluster AS {identifier(added[0])}, covey_names.name AS {identifier(added[1])}

@@ -25,7 +25,10 @@ SPACES = [("\t", " "), ("\n", " "), ("\r", " "), ("\xa0", " "), (" ", " {~}"), (
 
 
 def stages(
-    steps: list[NumberStep | CategoryStep], missing: Mapping[str, Collection[str | float]], false_gaps: Mapping[str, Mapping[str, str]], headers: Mapping[str, str]
+    steps: list[NumberStep | CategoryStep],
+    missing: Mapping[str, Collection[str | float]],
+    false_gaps: Mapping[str, Mapping[str, str]],
+    headers: Mapping[str, str],
 ) -> dict[str, Stage]:
     """The last stage, `typed`, has each column as a number or a category's place, and counts the row's cells."""
     chains: dict[str, list[str]] = {}  # by alias, its expression in each stage of tidying

@@ -31,7 +31,7 @@ def fit_recipe(columns: Sequence[Column], options: PrepareOptions | None = None)
     """The recipe for the columns that `choose_roles` marked as used."""
     options = options or PrepareOptions()
     if options.embeddings and not any(column.kind == "text" for column in columns):
-        raise InputError("--embeddings needs a column of text among those that form the clusters.")
+        raise InputError("--embeddings needs a column of text to cluster. Name one with --kind COL=text.")
     fitted, notes = _fit_steps(columns, options), list[str]()
     if options.scaling == "default":
         sample = _sample(columns, SAMPLE, options.seed)
