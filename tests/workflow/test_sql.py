@@ -11,6 +11,7 @@ from columns import number, numbers, words
 from covey.compute.metrics import prepare
 from covey.kmeans.prototypes import Prototypes
 from covey.tables.features import SCALINGS, PrepareOptions, choose_roles, fit_recipe, nearest_observed
+from covey.tables.gaps import BLANK
 from covey.tables.source import InputError
 from covey.tables.table import read_table
 from covey.workflow.sql import query
@@ -130,12 +131,12 @@ def test_categories_that_the_database_has_typed(run, keys, stored):
     assert labels_of(rows) == expected(recipe, prototypes, columns)
 
 
-def test_a_blank_among_ticks_is_a_no(run):
-    ticks = ["x", "no", "no", "x", "no"] * 12
+def test_a_box_that_is_ticked_or_blank(run):
+    ticks = ["x", BLANK, BLANK, "x", BLANK] * 12
     columns = [words("member", ticks), number("x", np.sin(range(60)))]
     recipe, prototypes = fit(columns, weights={"member": 20})
     cells = cells_of(columns) | {"member": ["x", None, " ", "x", ""] * 12}
-    rows = run(query(recipe, prototypes, NAMES, "data", false_gaps={"member": {"": "no"}}), cells)
+    rows = run(query(recipe, prototypes, NAMES, "data"), cells)
     assert labels_of(rows) == expected(recipe, prototypes, columns)
 
 
@@ -156,6 +157,8 @@ def test_numbers_stored_as_text_are_never_misread(run):
     rows = run(query(recipe, prototypes, NAMES, "data", missing={"x0": [-200]}), cells)
     new = [number("x0", [110, 110, *[np.nan] * 4]), number("x1", cells["x1"][:6])]
     assert labels_of(rows) == [*expected(recipe, prototypes, new), None, None]
+    rows = run(query(recipe, prototypes, NAMES, "data", decimal=","), {"x0": ["1.200", "110"], "x1": [80.5, 80.5]})
+    assert [label is None for label in labels_of(rows)] == [True, False]
 
 
 @pytest.mark.parametrize("size", [1e-200, 1e200])

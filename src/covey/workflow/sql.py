@@ -28,17 +28,17 @@ def query(
     table_name: str,
     *,
     missing: Mapping[str, Collection[str | float]] | None = None,
-    false_gaps: Mapping[str, Mapping[str, str]] | None = None,
     headers: Mapping[str, str] | None = None,
+    decimal: str | None = None,
     added: tuple[str, str] = ("cluster", "cluster_name"),
 ) -> str:
     """A query for a table's rows, in order, each with its number (`covey_row`), its cluster and the cluster's name.
 
-    `names` are by cluster number. By column, `missing` and `false_gaps` are as in `Table.settled`, and `headers` gives
-    the name in the database, if it differs.
+    `names` are by cluster number. By column, `missing` gives the codes that stand for a gap, and `headers` the name
+    in the database, if it differs. `decimal` is the mark that the model's file used.
     """
     steps = _expressible_steps(recipe, prototypes)
-    stages = sql_cells.stages(steps, missing or {}, false_gaps or {}, headers or {}) | _feature_stages(recipe, steps)
+    stages = sql_cells.stages(steps, missing or {}, headers or {}, decimal) | _feature_stages(recipe, steps)
     tables = [f"covey_source AS MATERIALIZED (SELECT *, ROW_NUMBER() OVER () AS covey_row FROM {_table(table_name)})"]
     earlier = "source"
     for name, stage in stages.items():

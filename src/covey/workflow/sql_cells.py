@@ -27,8 +27,8 @@ SPACES = [("\t", " "), ("\n", " "), ("\r", " "), ("\xa0", " "), (" ", " {~}"), (
 def stages(
     steps: list[NumberStep | CategoryStep],
     missing: Mapping[str, Collection[str | float]],
-    false_gaps: Mapping[str, Mapping[str, str]],
     headers: Mapping[str, str],
+    decimal: str | None,
 ) -> dict[str, Stage]:
     """The last stage, `typed`, has each column as a number or a category's place, and counts the row's cells."""
     chains: dict[str, list[str]] = {}  # by alias, its expression in each stage of tidying
@@ -39,11 +39,11 @@ def stages(
         codes = missing.get(step.name, ())
         if isinstance(step, NumberStep):
             chains[alias] = [cell]
-            typed[alias], is_unread = _number(alias, codes)
+            typed[alias], is_unread = _number(alias, codes, decimal)
             present.append(f"{typed[alias]} IS NOT NULL")
             unread.append(is_unread)
         else:
-            places = _places(step.keys, false_gaps.get(step.name, {}))
+            places = _places(step.keys)
             chains[alias] = _key(cell, alias, "".join(places))
             typed[alias] = f"CASE {alias} {' '.join(f'WHEN {string(key)} THEN {n}' for key, n in places.items())} END"
             gaps = {*GAPS, *(spelling for code in codes for spelling in _as_stored(str(code).lower(), []))}
@@ -56,7 +56,7 @@ def stages(
     return found | {"typed": typed | {"cells": _count(present), "unread": _count(unread)}}
 
 
-def _number(cell: str, codes: Collection[str | float]) -> tuple[str, str]:
+def _number(cell: str, codes: Collection[str | float], decimal: str | None) -> tuple[str, str]:
     """The cell as a number or NULL, and whether it is text that holds digits but is no plain number.
 
     A bare CAST would not do: SQLite reads 'NA' as 0 and '1,200' as 1, in silence.
@@ -66,7 +66,10 @@ def _number(cell: str, codes: Collection[str | float]) -> tuple[str, str]:
     number = f"CASE WHEN {has_digit} AND {leftover} = '' THEN CAST({cell} AS DOUBLE) END"
     if numbers := [literal(float(code)) for code in codes if re.fullmatch(PLAIN_NUMBER, str(code))]:
         number = f"CASE WHEN {number} NOT IN ({', '.join(numbers)}) THEN {number} END"
-    return number, f"{has_digit} AND {leftover} <> ''"
+    unclear = f"{leftover} <> ''"
+    if decimal == ",":  # Then the text '1.200' may be over a thousand.
+        unclear = f"({unclear} OR TYPEOF({cell}) IN ('text', 'VARCHAR') AND {text} LIKE '%.%')"
+    return number, f"{has_digit} AND {unclear}"
 
 
 def _key(cell: str, alias: str, letters: str) -> list[str]:
@@ -90,12 +93,11 @@ def _capitals(text: str) -> list[tuple[str, str]]:
     return swaps + [(FINAL_SIGMA, SIGMA)] * (SIGMA in letters)
 
 
-def _places(keys: list[str], false_gaps: Mapping[str, str]) -> dict[str, int]:
+def _places(keys: list[str]) -> dict[str, int]:
     """Each spelling that a database may hold, with its category's place."""
     places = {key: place for place, key in enumerate(keys)}
-    places |= {gap.lower(): keys.index(word.lower()) for gap, word in false_gaps.items() if word.lower() in keys}
     for place, key in enumerate(keys):
-        for spelling in _as_typed(key) + _as_stored(key, keys):
+        for spelling in [""] if key == BLANK else _as_typed(key) + _as_stored(key, keys):
             places.setdefault(spelling, place)
     return {key.replace(FINAL_SIGMA, SIGMA): place for key, place in places.items()}
 
@@ -113,7 +115,7 @@ def _as_stored(key: str, keys: list[str]) -> list[str]:
     if re.fullmatch(PLAIN_NUMBER, key):
         spellings += [repr(float(key)), repr(float(key)).removesuffix(".0")]
     for pair in TRUTHS:
-        if key in keys and set(keys) <= set(pair):
+        if key in keys and set(keys) <= {*pair, BLANK}:
             spellings += ["true", "1", "1.0"] if key == pair[0] else ["false", "0", "0.0"]
     return spellings
 
