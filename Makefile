@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test check bench
 
 demo: .venv/has-base
-	$(BIN)/covey cluster examples/customers.csv -k 4
+	$(BIN)/covey cluster examples/customers.csv
 
 test: .venv/has-test
 	$(BIN)/pytest

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from covey.selection.choice import choose_k as choose_k
     from covey.selection.stability import stability as stability
     from covey.selection.verdict import judge as judge
+    from covey.workflow.model import load as load
+    from covey.workflow.steps import cluster as cluster
 
 __version__ = "0.1.0"
 
@@ -41,11 +43,13 @@ _HOMES = {
     "Tree": "hierarchy.tree",
     "calinski_harabasz_score": "scores.centres",
     "choose_k": "selection.choice",
+    "cluster": "workflow.steps",
     "compare": "scores.compare",
     "connectivity_score": "scores.connectivity",
     "davies_bouldin_score": "scores.centres",
     "judge": "selection.verdict",
     "linkage": "hierarchy.linkage",
+    "load": "workflow.model",
     "on_progress": "compute.progress",
     "silhouette": "scores.silhouette",
     "silhouette_samples": "scores.silhouette",

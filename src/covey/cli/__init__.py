@@ -1,5 +1,5 @@
 """The `covey` command: arguments, progress bars and messages."""
 
-from covey.cli.commands import main
+from covey.cli.commands import main, run
 
-__all__ = ["main"]
+__all__ = ["main", "run"]

@@ -1,5 +1,3 @@
-import sys
+from covey.cli import run
 
-from covey.cli import main
-
-sys.exit(main())
+run()

@@ -1,92 +1,151 @@
-"""What the terminal shows. Users' text goes through `_plain`, so it is never markup or a control code."""
+"""A summary as a person reads it: the answer first, then each cluster, then what to keep in mind."""
 
-import math
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.padding import Padding
 from rich.table import Table
-from rich.text import Text
 
-from covey.compute.progress import on_progress
+from covey.cli.terminal import plain
+from covey.explain.wording import percent
+from covey.tables.source import counted, listed
 
-MOST_COLUMNS = 30
-MOST_CLUSTERS = 30
-MOST_NAMES = 8
-NAME_WIDTH = 32
+Summary = dict[str, Any]
 
-
-@contextmanager
-def show_progress() -> Iterator[None]:
-    if not sys.stderr.isatty():
-        yield
-        return
-    columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("")
-        with on_progress(lambda step, done, total: bar.update(task, description=step, completed=done, total=total)):
-            yield
+MOST_CLUSTERS, MOST_DETAILED, MOST_OUTLIERS = 40, 12, 3
+VERDICTS = {
+    "natural": "natural groups",
+    "partly": "partly natural groups",
+    "cut": "a useful cut",
+    "none": "none; these clusters are arbitrary",
+}
 
 
-def show_error(message: str) -> None:
-    Console(stderr=True).print(_plain(f"covey: {message}"), soft_wrap=True)
+def show_summary(summary: Summary, written: list[Path]) -> None:
+    console, clusters = Console(highlight=False), summary["clusters"]
+    used = sum(column["used"] for column in summary["columns"])
+    shape = f"{counted(summary['rows'], 'row')} and {counted(used, 'column')}"
+    console.print(plain(f"{counted(summary['k'], 'cluster')} in {shape}, by {summary['method']}", "bold"))
+    _show_topics(console, _answer(summary))
+    console.print()
+    for cluster in clusters[:MOST_CLUSTERS]:
+        size = f"  {counted(cluster['size'], 'row')}, {percent(cluster['share'])}"
+        console.print(plain(f"{cluster['cluster']:>2}  {cluster['name']}", "bold") + plain(size, "not bold"))
+        if len(clusters) <= MOST_DETAILED:
+            for line in _details(cluster):
+                console.print(Padding.indent(plain(line), 4))
+            console.print()
+    if len(clusters) > MOST_DETAILED:
+        rest = len(clusters) - MOST_CLUSTERS
+        console.print(f"    {f'and {rest:,} more. ' * (rest > 0)}Details are in clusters.csv and summary.json.\n")
+    _show_topics(console, _remarks(summary))
+    names = ", ".join(path.name for path in written)
+    console.print(plain(f"Wrote {written[0].parent}: {names}"), soft_wrap=True)
 
 
-def show_summary(summary: dict[str, Any], written: list[Path]) -> None:
-    console = Console()
-    clusters, used = summary["clusters"], len(summary["clusters"][0]["centre"])
-    console.print(_plain(f"Rows: {summary['rows']:,}. Columns used: {used:,}. Clusters: {summary['k']:,}."))
-    for table in _centre_tables(clusters[:MOST_CLUSTERS], console.width):
-        console.print(table)
+def show_assignment(summary: Summary, written: Path) -> None:
+    console, clusters, outliers = Console(highlight=False), summary["clusters"], summary["outliers"]
+    table = Table("Cluster", "Name", "Rows", "Then", "Now", box=None, pad_edge=False)
+    for column in table.columns:
+        column.justify, column.overflow = ("left" if column.header == "Name" else "right"), "fold"
+        column.no_wrap = column.header != "Name"
+    for cluster in clusters[:MOST_CLUSTERS]:
+        shares = map(percent, (cluster["fitted_share"], cluster["share"]))
+        table.add_row(str(cluster["cluster"]), plain(cluster["name"]), f"{cluster['size']:,}", *shares)
+    console.print(table)
+    if len(clusters) > MOST_CLUSTERS:
+        console.print(f"and {len(clusters) - MOST_CLUSTERS:,} more, which --json lists.")
+    rates = f"{percent(outliers['share'])} of the rows, against {percent(outliers['fitted_share'])} in the fit"
+    topics = [("Outliers", f"{outliers['count']:,}: {rates}.")]
+    if unseen := [f"{name} ({count:,})" for name, count in summary["unseen"].items()]:
+        topics.append(("Unseen", f"Cells of a rare or new category: {listed(unseen)}."))
+    console.print()
+    _show_topics(console, iter([*topics, *_caveats(summary, summary["agreement"])]))
+    console.print(plain(f"Wrote {counted(summary['rows'], 'row')} to {written}"), soft_wrap=True)
 
-    lines = []
-    if used > MOST_COLUMNS or len(clusters) > MOST_CLUSTERS:
-        lines.append("The remaining centres are in summary.json.")
-    if unused := [f"{column['name']} ({column['kind']})" for column in summary["columns"] if not column["used"]]:
-        more = f" and {len(unused) - MOST_NAMES:,} more" if len(unused) > MOST_NAMES else ""
-        lines.append(f"Not used: {', '.join(unused[:MOST_NAMES])}{more}.")
-    lines += summary["notes"]
+
+def _show_topics(console: Console, topics: Iterator[tuple[str, str]]) -> None:
+    grid, last = Table.grid(padding=(0, 2)), None
+    grid.add_column(style="bold", min_width=9, no_wrap=True)
+    grid.add_column(overflow="fold")
+    for topic, text in topics:
+        grid.add_row(topic if topic != last else "", plain(text))
+        last = topic
+    console.print(grid)
+
+
+def _answer(summary: Summary) -> Iterator[tuple[str, str]]:
+    choice = summary["choice"]
+    yield "Verdict", f"{VERDICTS[summary['verdict']].capitalize()}. {summary['reason']}"
+    if summary["verdict"] == "none" and summary["judged_by"] != "connectivity":
+        yield "Verdict", "For groups of other shapes, try --method split-merge."
+    if choice["automatic"]:
+        others = [f"-k {choice[side]} is {side}" for side in ("coarser", "finer") if (choice[side] or 0) > 1]
+        yield from [("Other k", f"{', and '.join(others)}.")] * bool(others)
+    elif choice["k"] not in (1, summary["k"]):
+        yield "Other k", f"Left to choose, covey would take -k {choice['k']}."
+    if checks := list(_checks(summary)):
+        yield "Checks", " ".join(checks)
+
+
+def _checks(summary: Summary) -> Iterator[str]:
+    def sampled(rows: int) -> str:
+        ordinary = summary["rows"] - summary["set_aside"] - summary["outliers"]["count"]
+        return f" on {rows:,} sampled rows" if rows < ordinary else ""
+
+    if (score := summary[summary["judged_by"]]) is not None:
+        yield f"{summary['judged_by'].capitalize()} {score:.2f}{sampled(summary['scored_rows'])}."
+    if stability := summary["stability"]:
+        yield f"Refits agree at {stability['adjusted_rand']:.2f}{sampled(stability['rows'])}."
+        weak = [str(cluster["cluster"]) for cluster in stability["clusters"] if (cluster["jaccard"] or 1) <= 0.6]
+        yield from [f"Unstable: cluster{'s' * (len(weak) > 1)} {listed(weak)}."] * bool(weak)
+    if check := summary["cross_check"]:
+        yield f"A second method, {check['method']}, agrees at {check['adjusted_rand']:.2f}{sampled(check['rows'])}."
+
+
+def _details(cluster: Summary) -> Iterator[str]:
+    for entries in cluster["contrasts"], cluster["outcomes"]:
+        if entries:
+            yield ("Outcome: " if entries is cluster["outcomes"] else "") + "; ".join(
+                entry["text"] for entry in entries
+            )
+    if cluster["keywords"]:
+        yield f"Keywords: {', '.join(cluster['keywords'])}"
+    if cluster["rule"]:
+        yield f"Rule: {cluster['rule']['text']}"
+    if ids := [row["id"] for row in cluster["typical"] if row["id"]]:
+        yield f"Typical: {', '.join(ids)}"
+
+
+def _remarks(summary: Summary) -> Iterator[tuple[str, str]]:
+    if summary["restates"]:
+        yield "Columns", summary["restates"]["text"]
+    if len(summary["important"]) > 1:
+        yield "Columns", f"Matter most: {', '.join(entry['column'] for entry in summary['important'][:5])}."
+    if summary["no_difference"]:
+        yield "Columns", f"Made no difference: {listed(summary['no_difference'])}."
+    if unused := [f"{column['name']} ({column['why_role']})" for column in summary["columns"] if not column["used"]]:
+        yield "Columns", f"Not used: {listed(unused)}."
+    for name, sizes in summary["levels"].items():
+        yield "Levels", f"{summary['added_columns'][name]} has sizes {listed([f'{size:,}' for size in sizes])}."
+    outliers = summary["outliers"]
+    if outliers["count"]:
+        how = "set aside" if outliers["treatment"] == "aside" else "flagged"
+        yield "Outliers", f"{counted(outliers['count'], 'row')} {how} ({percent(outliers['share'])})."
+    for row in outliers["top"][:MOST_OUTLIERS]:
+        who = row["id"] or f"Record {row['row'] + 1:,}"
+        yield "Outliers", f"{who}: {row['reason']}"
+    yield from _caveats(summary, summary["model"]["agreement"])
+    if renamed := [ours for name, ours in summary["added_columns"].items() if ours != name]:
+        yield "Notes", f"The table keeps its own columns, so the new ones include {listed(renamed)}."
+
+
+def _caveats(summary: Summary, agreement: float) -> Iterator[tuple[str, str]]:
+    if agreement < 1:
+        yield "Model", f"It gives {min(agreement, 0.999):.1%} of the fitted rows the label that the fit gave them."
     if summary["set_aside"]:
-        lines.append(f"Rows labelled -1, as totals or for lack of a usable number: {summary['set_aside']:,}.")
-    for line in [*lines, f"Wrote {' and '.join(map(str, written))}"]:
-        console.print(_plain(line), soft_wrap=True)
-
-
-def _centre_tables(clusters: list[dict[str, Any]], width: int) -> Iterator[Table]:
-    """A column for each cluster, in as many tables as it takes to show every figure whole."""
-    names = list(clusters[0]["centre"])[:MOST_COLUMNS]
-    rows = [["Rows", *(f"{cluster['size']:,}" for cluster in clusters)]]
-    rows += [[name, *_figures([cluster["centre"][name] for cluster in clusters])] for name in names]
-    headings = [cluster["name"] for cluster in clusters]
-    widest = max(map(len, headings + [figure for row in rows for figure in row[1:]]))
-    name_width = min(NAME_WIDTH, max(len(row[0]) for row in rows))
-    step = max(1, (width - name_width - 2) // (widest + 2))
-    for start in range(0, len(clusters), step):
-        table = Table(box=box.SIMPLE, padding=(0, 1, 0, 0), pad_edge=False)
-        table.add_column(max_width=NAME_WIDTH, overflow="fold")
-        for heading in headings[start : start + step]:
-            table.add_column(_plain(heading), justify="right", no_wrap=True)
-        for name, *figures in rows:
-            table.add_row(_plain(name), *figures[start : start + step])
-        yield table
-
-
-def _figures(values: list[float]) -> list[str]:
-    """Format one column's centres alike, with three digits of the gap between the least and the greatest."""
-    largest = max(map(abs, values))
-    scale = max(max(values) - min(values), largest * 1e-9) if len(set(values)) > 1 else largest or 1
-    if scale < 1e-6 or largest >= 1e15:
-        return [f"{value:.6g}" for value in values]
-    decimals = max(0, 2 - math.floor(math.log10(scale)))
-    return [f"{value:z,.{decimals}f}" for value in values]
-
-
-def _plain(text: str) -> Text:
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    encoding = sys.stdout.encoding or "utf-8"
-    return Text(printable.encode(encoding, "replace").decode(encoding))
+        yield "Notes", f"{counted(summary['set_aside'], 'row')} set aside, as cluster -1."
+    for note in summary["notes"]:
+        yield "Notes", note

@@ -77,6 +77,12 @@ def explain(
     }
 
 
+def id_column(roles: Sequence[Role]) -> Column | None:
+    """The column by which rows are named: one of names before one of numbers."""
+    ids = [role.column for role in roles if role.column.kind == "id" and role.role != "ignored"]
+    return max(ids, key=lambda column: np.isnan(column.values).mean().round(), default=None)
+
+
 def _is_asked(role: Role) -> bool:
     return role.asked and role.role == "describing"
 
@@ -138,11 +144,8 @@ def _typical_rows(
         if role.used and role.column.kind == "number":
             gaps |= np.isnan(role.column.values)
     errors += (errors.max() + 1) * (gaps[members.rows] + 2 * ~members.ordinary)
-    ids = [role.column for role in roles if role.column.kind == "id" and role.role != "ignored"]
-    id_column = max(
-        ids, key=lambda column: np.isnan(column.values).mean().round(), default=None
-    )  # names before numbers
-    id_words = None if id_column is None else words_of(id_column)
+    ids = id_column(roles)
+    id_words = None if ids is None else words_of(ids)
 
     def entry(row: int) -> dict[str, Any]:
         excerpt = shortened(words_of(text)[row] or "", EXCERPT) if text else None

@@ -169,8 +169,9 @@ def _find_totals(text: pl.DataFrame, values: NDArray[np.float64], numeric: NDArr
                 totals[row] |= _summarises(values[numeric, row], values[numeric, :foot])
     last = values[numeric, rows[-1]]
     if len(rows) > 5 and 2 * (np.abs(last) > np.abs(values[numeric, rows[0]])).sum() > np.isfinite(last).sum():
-        sums = np.array([np.nansum(values[column, : rows[-1]]) for column in numeric])
-        totals[rows[-1]] |= 2 * _agree(last, sums).sum() > max(np.isfinite(last).sum(), 2)
+        with np.errstate(over="ignore", invalid="ignore"):  # A sum that overflows agrees with nothing.
+            sums = np.array([np.nansum(values[column, : rows[-1]]) for column in numeric])
+            totals[rows[-1]] |= 2 * _agree(last, sums).sum() > max(np.isfinite(last).sum(), 2)
     return totals
 
 

@@ -25,6 +25,7 @@ class Table:
     source: Source
     header: int | None
     names: list[str]  # of all the source's columns, those with neither a name nor a cell included
+    headings: list[str]  # the same, as they were written
     columns: list[Column]
     notes: list[str]
     is_data: Mask  # False for totals, empty rows and the like
@@ -112,4 +113,4 @@ def read_table(data: Any, options: ReadOptions | None = None) -> Table:
     settled = recogniser.settled
     settled.decimal, settled.has_header = numbers.decimal, found.header is not None or isinstance(source, Frame)
     notes = found.notes + numbers.notes + row_notes + recogniser.notes()
-    return Table(source, found.header, names, columns, notes, is_data, asdict(settled))
+    return Table(source, found.header, names, found.headings, columns, notes, is_data, asdict(settled))

@@ -1,72 +1,85 @@
 """A clustered table, and the folder that it is written to."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from covey.compute.progress import report
-from covey.tables.source import InputError
-from covey.tables.table import Table
+from covey.hierarchy.tree import Tree
+from covey.scores.silhouette import Silhouette
+from covey.tables.features import Features
+from covey.tables.files import write_csv
+from covey.tables.source import distinct_names
+from covey.workflow.labelled import Labelled
+from covey.workflow.model import Model
+from covey.workflow.outputs import Writer, write_folder
 
-OUTPUTS = ["summary.json", "labelled.csv", "labelled.tsv", "labelled.xlsx", "labelled.parquet"]
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Labelled):
+    """What `covey.cluster` gives.
 
-@dataclass(frozen=True)
-class Result:
-    path: Path
-    table: Table
-    labels: NDArray[np.intp]  # one for each row under the header
-    summary: dict[str, Any]
+    Attributes
+    ----------
+    labels : int64 array with an entry for each row
+        Clusters are numbered from 0, largest first. -1 is a row that was set aside.
+    table : pandas or polars frame
+        Every row and cell of the input, with `cluster`, `cluster_name`, `confidence` and the outlier columns.
+    summary : dict
+        The whole account of the run, as plain data.
+    model : Model
+        Labels new rows.
+    features : Features
+        Its `rows` are the space that was clustered, for the table's rows in its mask `usable`.
+    ids : polars series or None
+        Each row's id, if the table has a column of them.
+    silhouettes : Silhouette or None
+        Its `rows` are numbers of the table's rows.
+    tree, leaves : Tree and int array, or None
+        A hierarchical method's tree, and each row's leaf in it: -1 for a row that was not fitted.
+    estimator : the fitted clusterer, with its own cluster numbers
+    """
 
-    def write(self, folder: Path | None = None, overwrite: bool = False) -> list[Path]:
-        """Write the labelled file and the summary, by default into a new folder, and return their paths."""
+    model: Model
+    features: Features
+    ids: pl.Series | None
+    silhouettes: Silhouette | None
+    tree: Tree | None
+    leaves: np.ndarray | None
+    estimator: Any
+
+    @property
+    def clusters(self) -> pl.DataFrame:
+        """One row a cluster: its size, its most typical row, and its centre in original units."""
+        clusters = self.summary["clusters"]
+        own = {name: [cluster[name] for cluster in clusters] for name in ("cluster", "name", "size", "share")}
+        own["typical_row"] = [cluster["typical"][0]["row"] for cluster in clusters]
+        if self.ids is not None:
+            own["typical_id"] = [cluster["typical"][0]["id"] for cluster in clusters]
+        if any(cluster["keywords"] for cluster in clusters):
+            own["keywords"] = [", ".join(cluster["keywords"]) for cluster in clusters]
+        columns = list(clusters[0]["centre"])
+        centres = ([cluster["centre"][name] for cluster in clusters] for name in columns)
+        return pl.DataFrame(own | dict(zip(distinct_names(columns, own), centres, strict=True)))
+
+    def write(self, folder: str | Path | None = None, overwrite: bool = False) -> list[Path]:
+        """Write the labelled rows, the clusters, the summary and the model, by default into a new folder.
+
+        Earlier results are replaced only with `overwrite`, and the input never. Returns the files' paths.
+        """
         report("writing", 0, 1)
-        try:
-            folder = folder or _new_folder(self.path.stem)
-            earlier = check_folder(folder, self.path, overwrite)
-            folder.mkdir(parents=True, exist_ok=True)
-            written = self._write_files(folder)
-            for stale in set(earlier) - set(written):
-                stale.unlink()
-        except OSError as error:
-            raise InputError(f"Cannot write to {folder or 'the working folder'}: {error.strerror}.") from None
-        return written
+        writers: dict[str, Writer] = {
+            f"labelled{self.source.suffix}": self._write_table,
+            "clusters.csv": lambda path: write_csv(path, self.clusters),
+            "summary.json": self._write_summary,
+            "model.covey": self.model.save,
+        }
+        return write_folder(None if folder is None else Path(folder), self._stem, writers, self.files, overwrite)
 
-    def _write_files(self, folder: Path) -> list[Path]:
-        # Both files are complete before either takes its name.
-        with TemporaryDirectory(dir=folder, prefix=".covey-") as scratch:
-            labelled, summary = Path(scratch, f"labelled{self.table.source.suffix}"), Path(scratch, "summary.json")
-            self.table.write(labelled, pl.DataFrame({"cluster": self.labels}))
-            summary.write_text(json.dumps(self.summary, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-            return [file.replace(folder / file.name) for file in (labelled, summary)]
-
-
-def check_folder(folder: Path, source: Path, overwrite: bool) -> list[Path]:
-    """Return the earlier results that writing to `folder` would replace, or refuse to replace them."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is a file, and --out must name a folder.")
-    earlier = [folder / name for name in OUTPUTS if (folder / name).exists()]
-    if source.exists() and any(file.samefile(source) for file in earlier):
-        raise InputError(f"Writing to {folder} would replace the input. Name another folder with --out.")
-    if earlier and not overwrite:
-        raise InputError(f"{earlier[0]} already exists. Replace it with --overwrite, or name another --out.")
-    return earlier
-
-
-def _new_folder(stem: str) -> Path:
-    numbers = count(2)
-    folder = Path(f"{stem}-clusters")
-    while True:
-        # Creating it is the test, so that two runs at once cannot choose the same one.
-        with suppress(FileExistsError):
-            folder.mkdir()
-            return folder
-        folder = Path(f"{stem}-clusters-{next(numbers)}")
+    def _write_summary(self, path: Path) -> None:
+        text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
+        path.write_text(text + "\n", encoding="utf-8", errors="replace")  # A file's name may be in no encoding.

@@ -1,80 +1,82 @@
-"""The steps of clustering a table, in order."""
+"""The steps from a table to explained clusters, in order."""
 
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from covey.compute.progress import report
-from covey.kmeans.estimator import KMeans
-from covey.tables.features import Features, PrepareOptions, fit_recipe
-from covey.tables.source import InputError, ReadOptions, counted
-from covey.tables.table import Table, read_table
+from covey.explain import explain, fit_outliers
+from covey.tables.features import fit_recipe
+from covey.tables.table import read_table
+from covey.workflow import evidence, inputs
+from covey.workflow.labelled import paths_in
+from covey.workflow.likeness import earlier_model, named_like, numbered_like
+from covey.workflow.model import build_model
+from covey.workflow.options import Options
+from covey.workflow.partition import find_partition
 from covey.workflow.result import Result
+from covey.workflow.summary import Run, summarise
 
-SET_ASIDE = -1
+
+def cluster(data: Any, k: int | None = None, **options: Any) -> Result:
+    """Find, judge and explain the clusters in a table, and make a model for new rows.
+
+    Parameters
+    ----------
+    data : path, list of paths, pandas or polars frame, or 2-D array
+    k : int, optional
+        The number of clusters. By default it is chosen.
+    method : str or scikit-learn clusterer, default="kmeans"
+    use, ignore, describe : column names
+        Form the clusters from these alone; leave these out; or only report these for each cluster.
+    weights, kinds : dicts by column name
+    **options
+        Any other option of ``covey cluster``, with underscores for hyphens. docs/command.md lists them.
+
+    Returns
+    -------
+    Result
+        With `labels`, `table`, `summary`, `model` and ``write(folder)``.
+
+    Examples
+    --------
+    >>> import covey
+    >>> result = covey.cluster("examples/customers.csv")
+    >>> result.summary["k"], result.summary["verdict"]
+    (4, 'natural')
+    """
+    return run(data, Options.named(k=k, **options))
 
 
-def cluster(path: Path, k: int, seed: int = 0, options: ReadOptions | None = None) -> Result:
-    """Cluster the rows of a CSV, xlsx or Parquet file by k-means on its standardised columns of numbers."""
+def run(data: Any, options: Options) -> Result:
+    earlier = earlier_model(options.like)
     report("reading", 0, 1)
-    table = read_table(path, options or ReadOptions())
-    numbers = [column for column in table.columns if column.kind == "number"]
-    if not numbers:
-        raise InputError("There is no column of numbers to cluster on.")
-    recipe = fit_recipe(numbers, PrepareOptions(scaling="standard"))
-    features = recipe.apply(numbers)
-    table.notes.extend(recipe.notes)
-    _require_distinct_rows(features.rows, k)
+    table = read_table(data, options.for_reading())
 
-    # Run until no row moves, so that the centres reported, which are means, are those that gave the labels.
-    model = KMeans(k, tol=0, random_state=seed).fit(features.rows)
+    report("preparing", 0, 1)
+    roles, preparing = inputs.roles_of(table, options)
+    recipe = fit_recipe([role.column for role in roles if role.used], preparing)
+    features = inputs.features_of(table, recipe, options)
 
-    labels = np.full(len(features.usable), SET_ASIDE)
-    labels[features.usable] = _largest_first(model.labels_)
-    return Result(path, table, labels, _summarise(table, features, labels, model.inertia_, seed))
+    # Outliers are found first, so that they can neither drag a centre nor take a cluster.
+    outliers = fit_outliers(features, table.columns, options.seed)
+    scores = outliers.score(features)
+    flagged = scores > outliers.threshold
+    k = inputs.wanted_k(options, earlier)
+    fitted = inputs.rows_to_fit(features, flagged, k, options)
 
+    choice = evidence.study_k(fitted, options)
+    automatic = k is None and options.leaves_k_open
+    partition = find_partition(features, fitted, choice.best_k if automatic else k, options)
+    partition = numbered_like(earlier, partition, table, features)
+    found = evidence.gather(features, fitted, partition.labels, choice, options)
 
-def _require_distinct_rows(rows: NDArray[np.float64], k: int) -> None:
-    seen = set()
-    for row in rows:
-        seen.add((row + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
-        if len(seen) >= k:
-            return
-    raise InputError(f"Cannot make {k:,} clusters from {counted(len(seen), 'distinct row')}. Give a smaller -k.")
+    report("explaining", 0, 1)
+    explanation = named_like(earlier, explain(roles, features, partition.labels, flagged))
+    model = build_model(table, recipe, features, partition, explanation, outliers, flagged, options)
+    added = model.annotate(table, features, partition.cuts, scores)
 
-
-def _largest_first(labels: NDArray[np.integer]) -> NDArray[np.intp]:
-    """Renumber by size; of two equal clusters, the one whose first row comes first."""
-    _, first_rows, inverse, sizes = np.unique(labels, return_index=True, return_inverse=True, return_counts=True)
-    return np.argsort(np.lexsort((first_rows, -sizes)))[inverse]
-
-
-def _summarise(table: Table, features: Features, labels: NDArray[np.intp], sse: float, seed: int) -> dict[str, Any]:
-    members = labels[features.usable]
-    sizes = np.bincount(members)
-    original = [table.find(name).values[features.usable] for name in features.names]
-    original = [np.where(np.isnan(values), np.nanmedian(values), values) for values in original]
-    centres = np.transpose([np.bincount(members, weights=column) for column in original]) / sizes[:, None]
-    used = set(features.names)
-    return {
-        "rows": len(labels),
-        "set_aside": len(labels) - len(members),
-        "k": len(sizes),
-        "seed": seed,
-        "sse": float(sse),
-        "columns": [
-            {"name": column.name, "kind": column.kind, "used": column.name in used} for column in table.columns
-        ],
-        "clusters": [
-            {
-                "cluster": number,
-                "name": f"Cluster {number}",
-                "size": size,
-                "centre": dict(zip(features.names, centre, strict=True)),
-            }
-            for number, (size, centre) in enumerate(zip(sizes.tolist(), centres.tolist(), strict=True))
-        ],
-        "notes": table.notes,
-    }
+    files, ids = paths_in(data), inputs.ids_of(roles)
+    summary = summarise(Run(files, options, table, roles, ids, partition, automatic, found, explanation, model, added))
+    tree, leaves = partition.tree(fitted.usable)
+    return Result(
+        table, added, files, summary, model, features, ids, found.silhouettes, tree, leaves, partition.estimator
+    )

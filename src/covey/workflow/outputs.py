@@ -1,0 +1,93 @@
+"""Writing that loses nothing: files appear whole or not at all, and replace others only on request."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from covey.tables.source import InputError
+
+RESULTS = ["summary.json", "clusters.csv", "model.covey", "report.html"]
+RESULTS += [f"labelled.{suffix}" for suffix in ("csv", "tsv", "xlsx", "parquet")]
+
+Writer = Callable[[Path], object]
+
+
+def write_folder(
+    folder: Path | None, stem: str, writers: Mapping[str, Writer], inputs: Sequence[Path], overwrite: bool
+) -> list[Path]:
+    """Write a run's files, by default into a new folder, and remove what is left of the run that they replace."""
+    with _writing_to(folder):
+        folder = folder or _claim(f"{stem}-clusters", "", Path.mkdir)
+        earlier = check_folder(folder, inputs, overwrite)
+        written = _write_together(folder, writers)
+        for stale in set(earlier) - set(written):
+            stale.unlink()
+    return written
+
+
+def write_file(path: Path, writer: Writer, inputs: Sequence[Path], overwrite: bool) -> Path:
+    check_file(path, inputs, overwrite)
+    with _writing_to(path):
+        return _write_together(path.parent, {path.name: writer})[0]
+
+
+def write_new_file(stem: str, suffix: str, writer: Writer) -> Path:
+    """Write into the working folder, under a name that is not taken."""
+    with _writing_to(None):
+        path = _claim(stem, suffix, lambda path: path.touch(exist_ok=False))
+    try:
+        return write_file(path, writer, [], overwrite=True)
+    except BaseException:
+        path.unlink()
+        raise
+
+
+def check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> list[Path]:
+    """The earlier results that writing to `folder` would replace, if they may be replaced."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file, and --out must name a folder.")
+    earlier = [folder / name for name in RESULTS if (folder / name).exists()]
+    for allowed in (True, overwrite):  # An input among them is the graver fault, so it is told first.
+        for path in earlier:
+            check_file(path, inputs, allowed)
+    return earlier
+
+
+def check_file(path: Path, inputs: Sequence[Path], overwrite: bool) -> None:
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"{path} is {'a folder' if path.is_dir() else 'not an ordinary file'}. Name another --out.")
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise InputError(f"Writing {path} would replace the input. Name another --out.")
+    if not overwrite:
+        raise InputError(f"{path} already exists. Replace it with --overwrite, or name another --out.")
+
+
+def _write_together(folder: Path, writers: Mapping[str, Writer]) -> list[Path]:
+    """Every file is complete before any takes its name."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=folder, prefix=".covey-") as scratch:
+        for name, write in writers.items():
+            write(Path(scratch, name))
+        return [Path(scratch, name).replace(folder / name) for name in writers]
+
+
+def _claim(stem: str, suffix: str, create: Writer) -> Path:
+    """Creating a path is the test of whether it is free, so that two runs at once cannot choose the same one."""
+    numbers, path = count(2), Path(stem + suffix)
+    while True:
+        with suppress(FileExistsError):
+            create(path)
+            return path
+        path = Path(f"{stem}-{next(numbers)}{suffix}")
+
+
+@contextmanager
+def _writing_to(place: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {place or 'the working folder'}: {error.strerror or error}.") from None
