@@ -8,10 +8,14 @@ import zipfile
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from python_calamine import CalamineWorkbook
 
 from covey.tables.files import write_csv
+from covey.tables.source import ReadOptions
+from covey.tables.table import read_table
 from covey.tables.workbook import _ExactFloat
 
 
@@ -113,3 +117,16 @@ def test_other_frames_are_guarded_too(tmp_path):
     write_csv(tmp_path / "out.csv", pl.DataFrame({"=name": ["@a", "-1-1"], "x": [-1e-30, None]}))
     assert (tmp_path / "out.csv").read_text() == "'=name,x\n'@a,-1e-30\n'-1-1,\n"
     assert [path.name for path in tmp_path.iterdir()] == ["out.csv"]
+
+
+@settings(max_examples=30)
+@given(st.lists(st.text(" ,;\"\n\t07.é'x", max_size=6), min_size=3, max_size=6), st.sampled_from(",;\t"))
+def test_any_cell_comes_back(tmp_path_factory, cells, separator):
+    path = tmp_path_factory.getbasetemp() / "cells.csv"
+    rows = [["note", "x"], *([cell, f"{row}.5"] for row, cell in enumerate(cells))]
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=separator).writerows(rows)
+    table = read_table(path, ReadOptions(encoding="utf-8", decimal="."))
+    table.write(path, pl.DataFrame({"cluster": range(table.height)}))
+    with path.open(encoding="utf-8", newline="") as file:
+        assert [row[:-1] for row in csv.reader(file, delimiter=separator)] == rows

@@ -42,10 +42,10 @@ def find_header(cells: pl.DataFrame, expected: Collection[str] = ()) -> tuple[in
         live = (is_number | numbers.words)[:, lower].any(axis=1)
 
         # Titles and group headings have fewer distinct words. Of equals, the header is the one that is not
-        # parted from the data by other rows, and it comes before its units.
+        # parted from the data by empty or short rows, and it comes before its units.
         def merit(row: int) -> tuple[int, int, int]:
             words = {cell for cell, is_word in zip(top.row(row), numbers.words[:, row] & live, strict=True) if is_word}
-            return len(words), row - candidates.index(row), -row
+            return len(words), row - int(np.searchsorted(wide, row)), -row
 
         # Files that were joined repeat their header, and the first copy counts.
         header = top.rows().index(top.row(max(candidates, key=merit)))
@@ -163,7 +163,7 @@ def _find_totals(text: pl.DataFrame, values: NDArray[np.float64], numeric: NDArr
     if text.width and _match(text[rows[-1:]], FOOTER_LABEL).any():
         footers = _match(text, FOOTER_LABEL)
         foot = rows[~footers[:, rows].any(axis=0)].max(initial=0) + 1
-        labels = footers[~footers[:, :foot].any(axis=1), foot:].any(axis=0)
+        labels = np.asarray(footers[~footers[:, :foot].any(axis=1), foot:].any(axis=0))
         if labels.sum() <= FOOTER_ROWS and not text[foot:].filter(labels).is_duplicated().any():
             for row in foot + np.flatnonzero(labels):
                 totals[row] |= _summarises(values[numeric, row], values[numeric, :foot])
