@@ -179,6 +179,7 @@ def test_a_table_of_words(read, content):
         "rating,x\nPoor,1\nGood,3\nAverage,2\nAverage,9\n",
         "firm,sales\nBP,3\nEni,2\nShell,9\nTotal,7\n",
         "name,town,income\nAnn,Ayr,5\nBob,Ely,refused\nCy,Rye,7\nDi,Wem,4\n",
+        "name,2021,2022,2023\nAnn,1,5,2\nBob,3,refused,1\nCy,2,7,7\nDi,8,4,3\n",
         "discount\nNone\nLow\nNone\nHigh\n",
         "size\n12,5\n3,25\n7\n8,5\n",
     ],

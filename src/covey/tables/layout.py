@@ -35,7 +35,9 @@ def find_header(cells: pl.DataFrame, expected: Collection[str] = ()) -> tuple[in
     numeric = is_number[:, lower].sum(axis=1) > numbers.words[:, lower].sum(axis=1)
 
     # A header has words where the rows under it have numbers. Three rows without any are data for sure.
-    worded = numbers.words[numeric][:, wide].any(axis=0)
+    # In the midst of full rows, a word among numbers is only a dirty cell.
+    words, figures = (mask[numeric][:, wide].sum(axis=0) for mask in (numbers.words, is_number))
+    worded = (words > 0) & ((words >= figures) | (np.diff(wide, prepend=-2) > 1))
     data = next((i for i in range(len(wide)) if not worded[i : i + 3].any()), len(wide))
     candidates = wide[:data][worded[:data]].tolist()
     if candidates:
@@ -44,8 +46,8 @@ def find_header(cells: pl.DataFrame, expected: Collection[str] = ()) -> tuple[in
         # Titles and group headings have fewer distinct words. Of equals, the header is the one that is not
         # parted from the data by empty or short rows, and it comes before its units.
         def merit(row: int) -> tuple[int, int, int]:
-            words = {cell for cell, is_word in zip(top.row(row), numbers.words[:, row] & live, strict=True) if is_word}
-            return len(words), row - int(np.searchsorted(wide, row)), -row
+            names = {cell for cell, is_word in zip(top.row(row), numbers.words[:, row] & live, strict=True) if is_word}
+            return len(names), row - int(np.searchsorted(wide, row)), -row
 
         # Files that were joined repeat their header, and the first copy counts.
         header = top.rows().index(top.row(max(candidates, key=merit)))
