@@ -35,16 +35,16 @@ def documents(count: int, words: int, topics: int = 20, length: int = 40) -> csr
 
 
 def public(name: str, dtype: str = "float64", folder: str = "large") -> np.ndarray:
-    with np.load(_present(f"{folder}/{name}.npz")) as arrays:
+    with np.load(shared_file(f"{folder}/{name}.npz")) as arrays:
         return np.ascontiguousarray(arrays["X"], dtype)
 
 
 def news() -> csr_array:
     """TF-IDF of the BBC's articles."""
-    return TfidfVectorizer(stop_words="english").fit_transform(pl.read_csv(_present("tables/bbc_news.csv"))["Text"])
+    return TfidfVectorizer(stop_words="english").fit_transform(pl.read_csv(shared_file("tables/bbc_news.csv"))["Text"])
 
 
-def _present(name: str) -> Path:
+def shared_file(name: str) -> Path:
     if not (path := _SHARED / name).exists():
         raise Skipped(f"{path} is absent")
     return path
