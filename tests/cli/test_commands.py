@@ -13,6 +13,7 @@ from pathlib import Path
 import numba
 import polars as pl
 import pytest
+from processes import run_python
 
 from covey.cli import main
 from covey.cli.terminal import COMPILING, show_progress
@@ -46,7 +47,7 @@ def covey(capsys):
 def test_the_demo_chooses_k_prints_the_verdict_and_labels_every_customer(covey):
     out = covey("cluster", EXAMPLES / "customers.csv")
     summary = json.loads(Path("customers-clusters/summary.json").read_text("utf-8"))
-    assert out.startswith("4 clusters in 600 rows and 6 columns, by kmeans\nVerdict    Natural groups.")
+    assert out.startswith("4 clusters in 600 rows and 6 columns, by kmeans\nVerdict   natural: ")
     assert re.findall(r"Silhouette (\d\.\d+)", out) == [f"{summary['silhouette']:.2f}"]
     assert all(f"{cluster['name']}  {cluster['size']} rows" in out for cluster in summary["clusters"])
     lines = Path("customers-clusters/labelled.csv").read_text().splitlines()
@@ -159,3 +160,9 @@ def test_help_loads_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "cluster" in run.stdout
     assert imported & {"typer", "numba", "sklearn", "polars"} == {"typer"}
+
+
+def test_labelling_new_rows_does_without_scikit_learn(covey):
+    covey("cluster", "shop.csv", "--out", "out")
+    script = "import sys, covey.cli; covey.cli.main(['assign', 'out', 'shop.csv']); print('sklearn' in sys.modules)"
+    assert run_python("-c", script).endswith("shop-labelled.csv\nFalse")

@@ -77,6 +77,9 @@ def test_a_failed_write_leaves_earlier_results_whole(result, monkeypatch):
     with pytest.raises(InputError, match="Cannot write to out: No space left"):
         result.write("out", overwrite=True)
     assert contents("out") == before
+    with pytest.raises(InputError, match="No space left"):
+        result.write()
+    assert not Path("shop-clusters").exists()
 
 
 def test_assigned_rows_go_to_a_new_file_unless_one_is_named(result):

@@ -108,6 +108,9 @@ def test_size_limits_hold_for_every_row_and_bound_the_choice_of_k(blobs):
     assert np.bincount(result.labels).tolist() == [40, 40, 40]
     assert result.summary["model"]["agreement"] == np.mean(result.model.assign(blobs).labels == result.labels) < 1
     assert np.bincount(covey.cluster(blobs, max_size=10).labels).max() <= 10
+    assert covey.cluster(blobs, min_size=45).summary["k"] == 2
+    with pytest.raises(InputError, match="Give -k from 3 to 6"):
+        covey.cluster(blobs, 2, min_size=20, max_size=45)
 
 
 def test_repairs_change_the_clusters(blobs):

@@ -1,11 +1,11 @@
 """A summary as a person reads it: the answer first, then each cluster, then what to keep in mind."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from textwrap import wrap
 from typing import Any
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.table import Table
 
 from covey.cli.terminal import plain
@@ -15,12 +15,8 @@ from covey.tables.source import counted, listed
 Summary = dict[str, Any]
 
 MOST_CLUSTERS, MOST_DETAILED, MOST_OUTLIERS = 40, 12, 3
-VERDICTS = {
-    "natural": "natural groups",
-    "partly": "partly natural groups",
-    "cut": "a useful cut",
-    "none": "none; these clusters are arbitrary",
-}
+_MARGIN = 10
+_WEAK = ("unstable", "dissolved")
 
 
 def show_summary(summary: Summary, written: list[Path]) -> None:
@@ -34,15 +30,16 @@ def show_summary(summary: Summary, written: list[Path]) -> None:
         size = f"  {counted(cluster['size'], 'row')}, {percent(cluster['share'])}"
         console.print(plain(f"{cluster['cluster']:>2}  {cluster['name']}", "bold") + plain(size, "not bold"))
         if len(clusters) <= MOST_DETAILED:
-            for line in _details(cluster):
-                console.print(Padding.indent(plain(line), 4))
+            for detail in _details(cluster, console.width - 4):
+                for line in wrap(detail, max(console.width, 20), initial_indent=" " * 4, subsequent_indent=" " * 6):
+                    console.print(plain(line))
             console.print()
     if len(clusters) > MOST_DETAILED:
         rest = len(clusters) - MOST_CLUSTERS
         console.print(f"    {f'and {rest:,} more. ' * (rest > 0)}Details are in clusters.csv and summary.json.\n")
     _show_topics(console, _remarks(summary))
     names = ", ".join(path.name for path in written)
-    console.print(plain(f"Wrote {written[0].parent}: {names}"), soft_wrap=True)
+    console.print(plain(f"Wrote {names} in {written[0].parent}"), soft_wrap=True)
 
 
 def show_assignment(summary: Summary, written: Path) -> None:
@@ -62,32 +59,38 @@ def show_assignment(summary: Summary, written: Path) -> None:
     if unseen := [f"{name} ({count:,})" for name, count in summary["unseen"].items()]:
         topics.append(("Unseen", f"Cells of a rare or new category: {listed(unseen)}."))
     console.print()
-    _show_topics(console, iter([*topics, *_caveats(summary, summary["agreement"])]))
+    _show_topics(console, [*topics, *_caveats(summary, summary["agreement"])])
     console.print(plain(f"Wrote {counted(summary['rows'], 'row')} to {written}"), soft_wrap=True)
 
 
-def _show_topics(console: Console, topics: Iterator[tuple[str, str]]) -> None:
-    grid, last = Table.grid(padding=(0, 2)), None
-    grid.add_column(style="bold", min_width=9, no_wrap=True)
-    grid.add_column(overflow="fold")
+def _show_topics(console: Console, topics: Iterable[tuple[str, str]]) -> None:
+    last = None
     for topic, text in topics:
-        grid.add_row(topic if topic != last else "", plain(text))
-        last = topic
-    console.print(grid)
+        for line in wrap(text, max(console.width - _MARGIN, 20)):
+            console.print(plain((topic if topic != last else "").ljust(_MARGIN), "bold") + plain(line, "not bold"))
+            last = topic
+
+
+def _packed(items: list[str], width: int) -> list[str]:
+    """Lines that break between the items where they can."""
+    lines = items[:1]
+    for item in items[1:]:
+        lines[-1:] = [f"{lines[-1]}; {item}"] if len(lines[-1]) + len(item) + 2 <= width else [lines[-1], item]
+    return lines
 
 
 def _answer(summary: Summary) -> Iterator[tuple[str, str]]:
     choice = summary["choice"]
-    yield "Verdict", f"{VERDICTS[summary['verdict']].capitalize()}. {summary['reason']}"
-    if summary["verdict"] == "none" and summary["judged_by"] != "connectivity":
-        yield "Verdict", "For groups of other shapes, try --method split-merge."
-    if choice["automatic"]:
-        others = [f"-k {choice[side]} is {side}" for side in ("coarser", "finer") if (choice[side] or 0) > 1]
-        yield from [("Other k", f"{', and '.join(others)}.")] * bool(others)
+    yield "Verdict", f"{summary['verdict']}: {summary['reason']}"
+    if summary["verdict"] == "none":
+        other_shapes = " For groups of other shapes, try --method split-merge." * (summary["judged_by"] == "silhouette")
+        yield "Verdict", f"The clusters below are arbitrary.{other_shapes}"
+    others = [f"-k {choice[side]} is {side}" for side in ("coarser", "finer") if (choice[side] or 0) > 1]
+    if choice["automatic"] and others:
+        yield "Other k", f"{', and '.join(others)}."
     elif choice["k"] not in (1, summary["k"]):
-        yield "Other k", f"Left to choose, covey would take -k {choice['k']}."
-    if checks := list(_checks(summary)):
-        yield "Checks", " ".join(checks)
+        yield "Other k", f"By the rows alone, covey would choose -k {choice['k']}."
+    yield from (("Checks", check) for check in _checks(summary))
 
 
 def _checks(summary: Summary) -> Iterator[str]:
@@ -99,18 +102,15 @@ def _checks(summary: Summary) -> Iterator[str]:
         yield f"{summary['judged_by'].capitalize()} {score:.2f}{sampled(summary['scored_rows'])}."
     if stability := summary["stability"]:
         yield f"Refits agree at {stability['adjusted_rand']:.2f}{sampled(stability['rows'])}."
-        weak = [str(cluster["cluster"]) for cluster in stability["clusters"] if (cluster["jaccard"] or 1) <= 0.6]
-        yield from [f"Unstable: cluster{'s' * (len(weak) > 1)} {listed(weak)}."] * bool(weak)
+        if weak := [str(entry["cluster"]) for entry in stability["clusters"] if entry["reading"] in _WEAK]:
+            yield f"Unstable: cluster{'s' * (len(weak) > 1)} {listed(weak)}."
     if check := summary["cross_check"]:
         yield f"A second method, {check['method']}, agrees at {check['adjusted_rand']:.2f}{sampled(check['rows'])}."
 
 
-def _details(cluster: Summary) -> Iterator[str]:
-    for entries in cluster["contrasts"], cluster["outcomes"]:
-        if entries:
-            yield ("Outcome: " if entries is cluster["outcomes"] else "") + "; ".join(
-                entry["text"] for entry in entries
-            )
+def _details(cluster: Summary, width: int) -> Iterator[str]:
+    yield from _packed([entry["text"] for entry in cluster["contrasts"]], width)
+    yield from (f"Outcome: {entry['text']}" for entry in cluster["outcomes"])
     if cluster["keywords"]:
         yield f"Keywords: {', '.join(cluster['keywords'])}"
     if cluster["rule"]:
@@ -123,7 +123,7 @@ def _remarks(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary["restates"]:
         yield "Columns", summary["restates"]["text"]
     if len(summary["important"]) > 1:
-        yield "Columns", f"Matter most: {', '.join(entry['column'] for entry in summary['important'][:5])}."
+        yield "Columns", f"Matter most: {listed([entry['column'] for entry in summary['important'][:5]])}."
     if summary["no_difference"]:
         yield "Columns", f"Made no difference: {listed(summary['no_difference'])}."
     if unused := [f"{column['name']} ({column['why_role']})" for column in summary["columns"] if not column["used"]]:

@@ -15,6 +15,7 @@ from covey.scores.centres import calinski_harabasz_score, davies_bouldin_score, 
 from covey.scores.connectivity import connectivity_score
 from covey.scores.silhouette import Silhouette, silhouette
 from covey.selection.choice import Choice, choose_k
+from covey.selection.search import USUAL
 from covey.selection.stability import stability
 from covey.selection.verdict import judge
 from covey.tables.features import Features
@@ -24,7 +25,7 @@ from covey.workflow.partition import estimator_for
 
 # Rows behind each figure. The sweep of any method but k-means costs more than in proportion to its rows.
 # The cross-check's are few enough for linkage's matrix, which spares a first run the compiling of its searches.
-_SWEEP, _SLOW_SWEEP, _SCORES, _REFIT, _CROSS_CHECK = 20_000, 4_000, 20_000, 3_000, 1_400
+_SWEEP, _SLOW_SWEEP, _SCORES, _REFIT, _CROSS_CHECK = 20_000, 4_000, 20_000, 2_500, 1_400
 _OF_CLUSTER = 5  # rows that a sample takes from each cluster in any case
 _REFITS = 10
 
@@ -41,11 +42,8 @@ class Evidence(NamedTuple):
 def study_k(fitted: Features, options: Options) -> Choice:
     """The criteria at every k that the size limits allow, and the k that they favour."""
     report("choosing k", 0, 1)
-    ks = None
-    if options.has_limits:
-        count = len(fitted.rows)
-        least, most = -(-count // (options.max_size or count)), count // (options.min_size or 1)
-        ks = range(least, min(most, least + 9) + 1)
+    allowed = options.allowed_ks(len(fitted.rows))
+    ks = allowed[:USUAL] if options.has_limits and allowed[0] <= USUAL else None
     return choose_k(fitted.rows, ks, **_study(fitted, options))
 
 
@@ -91,10 +89,12 @@ def _scores(features: Features, labels: np.ndarray, options: Options) -> tuple[d
 
 
 def _stability(fitted: Features, labels: np.ndarray, options: Options) -> dict[str, Any] | None:
-    """How well the clusters come back in resampled rows. A refit would have to repeat any limits and repairs."""
+    """How well the clusters come back in resampled rows. A refit would have to repeat any repairs."""
     k, method = len(np.unique(labels[labels >= 0])), options.chosen_method
-    size = min(len(labels), max(_REFIT, 20 * k)) if method.is_ours else len(labels)
-    if not 1 < k <= size // 3 or size > _SWEEP or options.has_limits or options.has_repairs:
+    size = max(_REFIT, 20 * k)
+    if len(labels) <= 2 * size or not method.is_ours:  # A threshold of density would not suit a thin sample.
+        size = len(labels)
+    if not 1 < k <= size // 3 or size > (_SWEEP if method.is_ours else 2 * _REFIT) or options.has_repairs:
         return None
     estimator = estimator_for(options, k if method.is_ours else options.k)
     with _few_distinct_rows_allowed():
@@ -128,8 +128,9 @@ def _study(fitted: Features, options: Options) -> dict[str, Any]:
     method = options.chosen_method
     is_plain = not method.is_ours or (method.name in ("kmeans", "minibatch") and options.chosen_metric == "euclidean")
     return {
-        "estimator": None if is_plain else estimator_for(options, None),
-        "groups": fitted.groups.tolist(),
+        "estimator": None if is_plain else method.build(None, options.chosen_metric, options.seed),
+        # A category's features are shuffled together. So would a text's be, and a lone text would stay as it was.
+        "groups": np.where(fitted.categorical[fitted.groups], fitted.groups, ~np.arange(len(fitted.groups))).tolist(),
         "categorical": np.flatnonzero(fitted.categorical).tolist(),
         "by": "connectivity" if method.any_shape else "elbow" if fitted.is_text else None,
         "sample_size": _SWEEP if is_plain else _SLOW_SWEEP,
@@ -140,8 +141,10 @@ def _study(fitted: Features, options: Options) -> dict[str, Any]:
 def _sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
     """The numbers of about `size` rows that have a cluster, with a few from each."""
     members = np.flatnonzero(labels >= 0)
-    chances = np.maximum(size / len(members), _OF_CLUSTER / np.bincount(labels[members]).clip(1))
-    return members[np.random.default_rng(seed).random(len(members)) < chances[labels[members]]]
+    chances = np.maximum(size / len(members), _OF_CLUSTER / np.bincount(labels[members]).clip(1))[labels[members]]
+    count = round(chances.clip(max=1).sum())
+    draws = np.random.default_rng(seed).random(len(members)) / chances
+    return members[np.sort(np.argpartition(draws, count - 1)[:count])]
 
 
 @contextmanager

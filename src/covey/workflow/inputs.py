@@ -9,6 +9,7 @@ import polars as pl
 
 from covey.explain.summary import id_column
 from covey.kmeans.prototypes import FEWEST_ROWS
+from covey.selection.search import USUAL
 from covey.tables.features import Features, PrepareOptions, Recipe, Role, choose_roles
 from covey.tables.features.step import words_of
 from covey.tables.source import InputError, counted, name_key
@@ -43,13 +44,16 @@ def features_of(table: Table, recipe: Recipe, options: Options) -> Features:
     return features
 
 
-def wanted_k(options: Options, earlier: Model | None) -> int | None:
+def wanted_k(options: Options, earlier: Model | None, rows: int) -> int | None:
     """The number of clusters, if the options settle it."""
     if options.k is not None or not options.leaves_k_open:
         return options.k
     if options.levels:
         return options.levels[0]
-    return None if earlier is None else len(earlier.names)
+    if earlier is not None:
+        return len(earlier.names)
+    fewest = options.allowed_ks(rows)[0]
+    return fewest if fewest > USUAL else None  # With so many, it is the limit that decides, and not the rows' shape.
 
 
 def rows_to_fit(features: Features, flagged: np.ndarray, k: int | None, options: Options) -> Features:

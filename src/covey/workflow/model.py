@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -17,8 +17,10 @@ from covey.workflow import model_file, sql
 from covey.workflow.labelled import Assignment, paths_in
 from covey.workflow.options import Options
 from covey.workflow.outputs import write_file
-from covey.workflow.partition import Partition
 from covey.workflow.placing import confidence, measurable, nearest_prototypes
+
+if TYPE_CHECKING:  # It would load scikit-learn, which labelling new rows does without.
+    from covey.workflow.partition import Partition
 
 ADDED = ["cluster", "cluster_name", "confidence", "outlier_score", "outlier", "outlier_reason"]
 _DECIMALS = 4
@@ -153,7 +155,7 @@ def build_model(
     table: Table,
     recipe: Recipe,
     features: Features,
-    partition: Partition,
+    partition: "Partition",
     explanation: dict[str, Any],
     outliers: OutlierModel,
     flagged: np.ndarray,

@@ -108,6 +108,15 @@ class Options:
     def has_repairs(self) -> bool:
         return any(getattr(self, name) for name in REPAIRS)
 
+    def allowed_ks(self, rows: int) -> range:
+        """The numbers of clusters that can hold so many rows within the size limits."""
+        allowed = range(-(-rows // (self.max_size or rows)), rows // (self.min_size or 1) + 1)
+        if not allowed or (self.k or allowed[0]) not in allowed:
+            sizes = f"{self.min_size or 1:,} to {self.max_size or max(rows, self.min_size or 1):,} rows"
+            fitting = f"Give -k from {allowed[0]:,} to {allowed[-1]:,}." if allowed else "Widen the limits."
+            raise InputError(f"{rows:,} rows cannot make {self.k or 'any'} clusters of {sizes}. {fitting}")
+        return allowed
+
     def for_reading(self) -> ReadOptions:
         return ReadOptions(**self._among(ReadOptions))
 

@@ -18,8 +18,7 @@ def write_folder(
     folder: Path | None, stem: str, writers: Mapping[str, Writer], inputs: Sequence[Path], overwrite: bool
 ) -> list[Path]:
     """Write a run's files, by default into a new folder, and remove what is left of the run that they replace."""
-    with _writing_to(folder):
-        folder = folder or _claim(f"{stem}-clusters", "", Path.mkdir)
+    with _writing_to(folder), _new(f"{stem}-clusters", "", Path.mkdir, Path.rmdir, unless=folder) as folder:
         earlier = check_folder(folder, inputs, overwrite)
         written = _write_together(folder, writers)
         for stale in set(earlier) - set(written):
@@ -35,13 +34,8 @@ def write_file(path: Path, writer: Writer, inputs: Sequence[Path], overwrite: bo
 
 def write_new_file(stem: str, suffix: str, writer: Writer) -> Path:
     """Write into the working folder, under a name that is not taken."""
-    with _writing_to(None):
-        path = _claim(stem, suffix, lambda path: path.touch(exist_ok=False))
-    try:
+    with _writing_to(None), _new(stem, suffix, lambda path: path.touch(exist_ok=False), Path.unlink) as path:
         return write_file(path, writer, [], overwrite=True)
-    except BaseException:
-        path.unlink()
-        raise
 
 
 def check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> list[Path]:
@@ -75,14 +69,22 @@ def _write_together(folder: Path, writers: Mapping[str, Writer]) -> list[Path]:
         return [Path(scratch, name).replace(folder / name) for name in writers]
 
 
-def _claim(stem: str, suffix: str, create: Writer) -> Path:
-    """Creating a path is the test of whether it is free, so that two runs at once cannot choose the same one."""
-    numbers, path = count(2), Path(stem + suffix)
-    while True:
+@contextmanager
+def _new(stem: str, suffix: str, create: Writer, remove: Writer, unless: Path | None = None) -> Iterator[Path]:
+    """A path that was free, and is freed again on failure. Creating it is the test, so two runs cannot share one."""
+    if unless:
+        yield unless
+        return
+    for number in count(1):
+        path = Path(f"{stem}-{number}{suffix}" if number > 1 else stem + suffix)
         with suppress(FileExistsError):
             create(path)
-            return path
-        path = Path(f"{stem}-{next(numbers)}{suffix}")
+            break
+    try:
+        yield path
+    except BaseException:
+        remove(path)
+        raise
 
 
 @contextmanager

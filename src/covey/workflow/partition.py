@@ -84,15 +84,15 @@ def find_partition(features: Features, fitted: Features, k: int | None, options:
 
 
 def estimator_for(options: Options, k: int | None) -> Any:
-    """A new estimator for the run's method, without size limits."""
-    return options.chosen_method.build(k, options.chosen_metric, options.seed)
+    estimator = options.chosen_method.build(k, options.chosen_metric, options.seed)
+    return (
+        estimator.set_params(min_size=options.min_size, max_size=options.max_size) if options.has_limits else estimator
+    )
 
 
 def _fit(rows: np.ndarray, k: int | None, options: Options) -> tuple[Any, dict[str, np.ndarray]]:
     height = options.cut_height
     estimator = estimator_for(options, max([k or 1, *options.levels]) if k or height is not None else None)
-    if options.has_limits:
-        estimator.set_params(min_size=options.min_size, max_size=options.max_size)
     labels = np.asarray(estimator.fit_predict(rows))
     if not options.levels and height is None:
         return estimator, {"cluster": _repaired(rows, labels, options)}

@@ -60,7 +60,7 @@ def run(data: Any, options: Options) -> Result:
     outliers = fit_outliers(features, table.columns, options.seed)
     scores = outliers.score(features)
     flagged = scores > outliers.threshold
-    k = inputs.wanted_k(options, earlier)
+    k = inputs.wanted_k(options, earlier, len(scores))
     fitted = inputs.rows_to_fit(features, flagged, k, options)
 
     choice = evidence.study_k(fitted, options)
