@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from covey.selection.columns import Columns
-from covey.selection.views import FEWEST_ROWS, LINKS, Categories, Links, Numbers, centres_of
+from covey.selection.geometry import adopted, centres_of
+from covey.selection.views import FEWEST_ROWS, LINKS, Categories, Links, Numbers
 
 _NEAREST = 5  # other clusters that each is tested against
 _IN_THE_WAY = 0.85  # two centres are no neighbours if a third is within this share of their distance from both
@@ -27,17 +28,18 @@ class Separator:
     def __init__(self, rows: np.ndarray, columns: Columns, any_shape: bool, random: np.random.Generator) -> None:
         self.rows = rows - rows.mean(axis=0)
         self.views: list[Numbers | Categories | Links] = []
-        self.links = None
+        self.links: Links | None = None
         if columns.numbers:
-            self.views.append(numbers := Numbers(self.rows[:, np.concatenate(columns.numbers)], random))
-            if any_shape and len(rows) > 2 * LINKS:
-                self.links = Links(numbers.rows)
-                self.views.insert(0, self.links)
+            numbers = Numbers(self.rows[:, np.concatenate(columns.numbers)], random)
+            self.links = Links(numbers) if any_shape and len(rows) > 2 * LINKS else None
+            self.views.append(self.links or numbers)
         if columns.categories:
             self.views.append(Categories(self.rows, columns.categories, random))
 
     def __call__(self, labels: np.ndarray) -> Separation:
         """Labels run from 0, with none skipped."""
+        if self.links:
+            labels = adopted(self.rows, labels, np.bincount(labels)[labels] < LINKS)
         kept = np.flatnonzero(np.bincount(labels) >= (LINKS if self.links else FEWEST_ROWS))
         if len(kept) < 2:
             return Separation(1, len(kept))

@@ -4,15 +4,18 @@ import numpy as np
 from scipy.special import bdtr
 
 _CHANCE = 2e-3  # of so few rows in a slice, were it as dense as a core
+# Fitting a border to the rows clears a strip along it, whose width and depth go as sqrt(axes / rows).
+_NOTCH_WIDTH, _NOTCH_DEPTH = 4, 1.25
 _STEPS = np.linspace(0, 1, 13)
 _FIRST, _LAST = np.triu_indices(len(_STEPS), 1)
 
 
-def valley_depth(places: np.ndarray, low: np.ndarray, high: np.ndarray, narrowest: float) -> float:
+def valley_depth(places: np.ndarray, low: np.ndarray, high: np.ndarray, freedom: float, narrowest: float = 0) -> float:
     """The least density of a slice between the clusters' cores, over that of the thinner core. 1 is no valley.
 
     The masks `low` and `high` pick the two clusters from `places`, which may hold other rows too. A slice counts if
-    it is too empty for chance, and at least `narrowest` times as wide as the narrower core.
+    it is too empty for chance, and at least `narrowest` times as wide as the narrower core. `freedom` is the
+    number of axes, for each row, in which the line was fitted.
     """
     cores = np.array([_core(places[low]), _core(places[high])])
     start, end = cores[0, 1], cores[1, 0]
@@ -25,7 +28,8 @@ def valley_depth(places: np.ndarray, low: np.ndarray, high: np.ndarray, narrowes
     core_widths = np.diff(cores)
     chances = bdtr(counts, counts + core_counts, widths / (widths + core_widths)).max(axis=0)
     depths = (counts / widths * core_widths / core_counts).max(axis=0)
-    return float(depths[(chances < _CHANCE) & (widths >= narrowest * core_widths.min())].min(initial=1))
+    wide = widths >= max(narrowest, _NOTCH_WIDTH * freedom**0.5) * core_widths.min()
+    return float((depths[wide & (chances < _CHANCE)] + _NOTCH_DEPTH * freedom**0.5).min(initial=1))
 
 
 def _core(places: np.ndarray) -> np.ndarray:

@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.compute.checks import read_only
 from covey.compute.threads import using_threads
-from covey.kmeans.search import nearest_centres
 from covey.scores.labelling import encode
+from covey.selection.geometry import adopted
 from covey.selection.separation import Separation
 from covey.selection.study import SAMPLE_SIZE, USEFUL_GAIN, Study
 
@@ -69,11 +68,8 @@ def judge(
     with using_threads(n_jobs):
         study = Study(X, estimator, groups, categorical, by, sample_size, random_state)
         names, codes = encode(labels, study.total)
-        codes = codes[study.picks]
-        noise = np.array([name == -1 for name in names.tolist()])[codes]
-        if noise.any() and not noise.all():
-            codes[noise] = codes[~noise][nearest_centres(read_only(study.rows[noise]), study.rows[~noise])]
-        codes = encode(codes)[1]
+        is_noise, codes = np.array([name == -1 for name in names.tolist()]), codes[study.picks]
+        codes = adopted(study.rows, codes, is_noise[codes])
         return judgement(study, codes, study.separation(codes))
 
 
