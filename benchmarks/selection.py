@@ -1,18 +1,17 @@
 """`choose_k` against the usual scikit-learn loop. `python -m benchmarks.selection` measures how often it is right."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
 
 import covey
-from benchmarks.harness.data import SHARED, overlapping
-from benchmarks.harness.race import Race, Result, compete, require
+from benchmarks.harness.data import compact_sets, overlapping, public
+from benchmarks.harness.race import Race, Result, Skipped, compete, require
 from benchmarks.harness.shapes import CLOUDS, cloud, mixture
 
 TRUE_K = 6
@@ -20,17 +19,17 @@ SEEDS = range(1000, 1030)
 
 
 def races() -> Iterator[Race]:
-    yield Race("Choose k, 20,000 x 16 float64", 10, partial(against_loop, 20_000, None))
-    yield Race("Choose k, 200,000 x 16 float64, both sampling", None, partial(against_loop, 200_000, 10_000))
+    yield Race("Choose k, 20,000 x 16 float64", 10, against_loop)
+    yield Race("Choose k, 1,000,000 x 16 float64, against 20,000 rows", 0.02, against_fewer_rows)
 
 
-def against_loop(rows: int, sample_size: int | None) -> Result:
-    X = overlapping(rows, 16, TRUE_K)
+def against_loop() -> Result:
+    X = overlapping(20_000, 16, TRUE_K)
 
     def loop() -> int:
         def score(k: int) -> float:
             labels = KMeans(k, n_init=10, random_state=0).fit_predict(X)
-            return silhouette_score(X, labels, sample_size=sample_size, random_state=0)
+            return silhouette_score(X, labels)
 
         return max(range(2, 11), key=score)
 
@@ -42,12 +41,21 @@ def against_loop(rows: int, sample_size: int | None) -> Result:
     return compete(partial(covey.choose_k, X), {"scikit-learn": loop}, check)
 
 
+def against_fewer_rows() -> Result:
+    X = overlapping(1_000_000, 16, TRUE_K)
+
+    def check(choice: Any, peers: dict[str, Any]) -> str:
+        fewer = peers["covey on 20,000 rows"]
+        require(abs(choice.k - fewer.k) <= 1, f"k={choice.k}, but {fewer.k} on fewer rows")
+        return f"k={choice.k} ({choice.verdict}), from a sample of {len(choice.rows):,}"
+
+    return compete(partial(covey.choose_k, X), {"covey on 20,000 rows": partial(covey.choose_k, X[:20_000])}, check)
+
+
 def labelled_sets() -> None:
-    with (SHARED / "labelled" / "index.csv").open() as index:
-        truths = {entry["name"]: int(entry["k"]) for entry in csv.DictReader(index) if entry["compact"] == "1"}
-    misses = {}
+    truths, misses = compact_sets(), {}
     for name, k in truths.items():
-        found = covey.choose_k(np.load(SHARED / "labelled" / f"{name}.npz")["X"], range(1, 61 if k > 10 else 21)).k
+        found = covey.choose_k(public(name, folder="labelled"), range(1, 61 if k > 10 else 21)).k
         if found != k:
             misses[name] = f"{found} for {k}"
     print(f"True k on compact labelled sets: {len(truths) - len(misses)} of {len(truths)}. Missed: {misses}")
@@ -65,7 +73,7 @@ def false_alarms() -> None:
 
 
 if __name__ == "__main__":
-    if (SHARED / "labelled").is_dir():
+    with suppress(Skipped):
         labelled_sets()
     mixtures()
     false_alarms()

@@ -44,6 +44,11 @@ def news() -> csr_array:
     return TfidfVectorizer(stop_words="english").fit_transform(pl.read_csv(shared_file("tables/bbc_news.csv"))["Text"])
 
 
+def compact_sets() -> dict[str, int]:
+    """The true k of each labelled set whose groups k-means can find."""
+    return dict(pl.read_csv(shared_file("labelled/index.csv")).filter(compact=1).select("name", "k").iter_rows())
+
+
 def shared_file(name: str) -> Path:
     if not (path := _SHARED / name).exists():
         raise Skipped(f"{path} is absent")

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import bdtr
 
-_CHANCE = 2e-3  # of so few rows in a slice, were it as dense as a core
+_CHANCE = 1e-3  # of so few rows in a slice, were it as dense as a core
 # Fitting a border to the rows clears a strip along it, whose width and depth go as sqrt(axes / rows).
 _NOTCH_WIDTH, _NOTCH_DEPTH = 4, 1.25
 _STEPS = np.linspace(0, 1, 13)

@@ -1,6 +1,6 @@
 """Three ways to tell whether two clusters stand apart: by their numbers, their categories, or their links."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 import numpy as np
@@ -17,7 +17,7 @@ Apart = Callable[[int, int], bool]
 
 FEWEST_ROWS = 4  # a smaller cluster is a stray, neither a group nor a bridge between groups
 LINKS = 15
-_SHALLOW, _DEEP = 0.75, 0.35  # a valley's density over that of the clusters' cores
+_SHALLOW = 0.75  # a valley's density over that of the clusters' cores
 _NECK, _WIDE_NECK = 0.1, 0.5  # of the links that halving a cluster would cut; the wider needs a valley too
 _BORDER_ROWS = 1000
 
@@ -36,14 +36,12 @@ class Numbers:
         picks, low, high = corridors.between(one, other)
         if min(low.sum(), high.sum()) < FEWEST_ROWS:
             return False
-        pair = self.rows[corridors.members(one, other)]
-        rows = self.rows[picks] @ main_axes(pair)
-        freedom = rows.shape[1] / len(pair)
-        line = rows[high].mean(axis=0) - rows[low].mean(axis=0)
-        depth = valley_depth(rows @ line, low, high, freedom)
-        if depth >= _DEEP:
-            depth = min(depth, valley_depth(rows @ _discriminant(rows[low], rows[high], line), low, high, freedom))
-        return depth < _DEEP or (depth < _SHALLOW and not _is_bend(rows[low], rows[high]))
+        members = corridors.members(one, other)
+        pair, in_one = self.rows[members], corridors.labels[members] == one
+        axes = main_axes(pair)
+        rows, freedom = self.rows[picks] @ axes, axes.shape[1] / len(pair)
+        found = any(valley_depth(rows @ line, low, high, freedom) < _SHALLOW for line in _lines(rows[low], rows[high]))
+        return found and not _is_bend(pair[in_one] @ axes, pair[~in_one] @ axes)
 
 
 class Categories:
@@ -101,16 +99,17 @@ class Links:
         return int(np.count_nonzero(halves[members, None] + halves[self.neighbours[members]] == 3))
 
 
-def _discriminant(low: np.ndarray, high: np.ndarray, line: np.ndarray) -> np.ndarray:
-    """Fisher's direction, which sees between clusters that lie aslant."""
+def _lines(low: np.ndarray, high: np.ndarray) -> Iterator[np.ndarray]:
+    """The line between the centres, and then Fisher's, which sees between clusters that lie aslant."""
+    yield (line := high.mean(axis=0) - low.mean(axis=0))
     offsets = np.vstack([low - low.mean(axis=0), high - high.mean(axis=0)])
-    return np.linalg.lstsq(offsets.T @ offsets, line)[0]
+    yield np.linalg.lstsq(offsets.T @ offsets, line)[0]
 
 
 def _is_bend(low: np.ndarray, high: np.ndarray) -> bool:
-    """Two arcs of one ring cast a shallow valley on a line, but show none in their distances from each other."""
+    """Two arcs of one ring cast a valley on a line, but show none in their distances from each other."""
     low, high = (read_only(np.ascontiguousarray(rows[:: len(rows) // _BORDER_ROWS + 1])) for rows in (low, high))
     metric = METRICS["euclidean"]
     places = np.append(-nearest(low, high, metric).distance, nearest(high, low, metric).distance)
     is_low = np.arange(len(places)) < len(low)
-    return valley_depth(places, is_low, ~is_low, low.shape[1] / len(places), narrowest=0.25) >= _SHALLOW
+    return valley_depth(places, is_low, ~is_low, low.shape[1] / len(places), narrowest=0.5) >= _SHALLOW
