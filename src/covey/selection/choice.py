@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from covey.compute.threads import using_threads
-from covey.scores.centres import sse
 from covey.selection.criteria import gap_statistic, measure
 from covey.selection.elbow import elbow
 from covey.selection.rule import pick
@@ -142,8 +141,7 @@ def choose_k(
 
 def _elbow(trials: Trials, errors: dict[int, float]) -> int | None:
     """An elbow drifts with the range of k, so as a floor it is taken from the first ten, starting at 1."""
-    rows = trials.study.rows
-    errors = {1: sse(rows, np.zeros(len(rows), int))} | errors
+    errors = {1: trials.study.total_sse} | errors
     ks = sorted({1, *trials.asked})[: None if trials.study.by == "elbow" else USUAL]
     return elbow(ks, [errors[k] for k in ks])
 

@@ -1,9 +1,11 @@
 """The rule that picks k: natural groups first, and otherwise the best cut at or past the elbow."""
 
+from covey.scores.centres import sse
 from covey.selection.search import Trials
-from covey.selection.study import USEFUL_GAIN
 
 _SMALLEST_SHARE = 0.02  # of the rows, in a cut of up to ten clusters
+_INNER_SHARE = 0.25  # structure inside natural groups matters if it is this strong, beside the groups themselves
+_LEAST_GAIN = 0.05  # and stronger than the noise of a shuffle
 _TIE = 0.02  # scores this close change places from one sample to the next, so the simpler cut wins
 
 
@@ -41,4 +43,6 @@ def _hides_more(trials: Trials, k: int, elbow: int | None) -> bool:
         return True
     if trials.study.by == "connectivity":
         return False
-    return trials.study.gain(trials.labellings[elbow], within=trials.labellings[k]) >= USEFUL_GAIN
+    study, groups = trials.study, trials.labellings[k]
+    explained = 1 - sse(study.rows, groups) / study.total_sse
+    return study.gain(trials.labellings[elbow], within=groups) >= max(_LEAST_GAIN, _INNER_SHARE * explained)

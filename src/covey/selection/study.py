@@ -17,7 +17,6 @@ from covey.selection.separation import Separator
 from covey.selection.sweep import Sweep
 
 SAMPLE_SIZE = 20_000
-USEFUL_GAIN = 0.1
 _SHUFFLED_ROWS, _MOST_SHUFFLES = 2000, 8  # a small table is shuffled several times, since one result is noisy
 
 
@@ -57,6 +56,10 @@ class Study:
     @cached_property
     def separation(self) -> Separator:
         return Separator(self.rows, self.columns, self.by == "connectivity", self.random())
+
+    @cached_property
+    def total_sse(self) -> float:
+        return sse(self.rows, np.zeros(len(self.rows), int))
 
     def gain(self, labels: np.ndarray, within: np.ndarray | None = None) -> float:
         """How much less SSE these clusters have than as many in shuffled rows, as a share of the latter."""

@@ -9,8 +9,9 @@ from covey.compute.threads import using_threads
 from covey.scores.labelling import encode
 from covey.selection.geometry import adopted
 from covey.selection.separation import Separation
-from covey.selection.study import SAMPLE_SIZE, USEFUL_GAIN, Study
+from covey.selection.study import SAMPLE_SIZE, Study
 
+_USEFUL_GAIN = 0.1
 _FEW_ROWS = 30
 
 
@@ -85,7 +86,7 @@ def judgement(study: Study, labels: np.ndarray, separation: Separation) -> Judge
         reason = f"The {k} clusters form {groups} separate groups, inside which they shade into each other."
         return Judgement("partly", reason, groups, None, sampled)
     gain = study.gain(labels)
-    if gain >= USEFUL_GAIN:
+    if gain >= _USEFUL_GAIN:
         reason = f"The {k} clusters are a useful cut of one cloud, with {gain:.0%} less error than shuffled data gives."
         return Judgement("cut", reason, 1, gain, sampled)
     cause = (
