@@ -152,6 +152,17 @@ def test_structureless_rows_still_get_a_cut_under_a_plain_verdict():
     assert summary["k"] > 1
 
 
+def test_a_cut_of_correlated_columns_is_still_useful_after_pca():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(400, 1)) + 0.5 * random.normal(size=(400, 5))
+    assert [covey.cluster(rows, 3, pca=pca).summary["verdict"] for pca in (None, 2)] == ["cut", "cut"]
+
+
+def test_a_tree_that_only_sheds_strays_says_so():
+    summary = covey.cluster(np.random.default_rng(0).normal(size=(300, 4)), 2, method="single").summary
+    assert "only strays" in summary["notes"][-1]
+
+
 def test_a_refit_keeps_the_earlier_numbers_and_names(blobs):
     earlier = covey.cluster(blobs, 3).model
     refit = covey.cluster(blobs[35:], like=earlier)  # The largest group is now the smallest.

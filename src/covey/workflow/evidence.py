@@ -60,11 +60,12 @@ def gather(features: Features, fitted: Features, labels: np.ndarray, choice: Cho
 
 
 def _verdict(fitted: Features, labels: np.ndarray, choice: Choice, options: Options) -> dict[str, Any]:
-    """If these are the clusters that the sweep favoured, it has judged them already."""
     is_plain = options.chosen_method.is_ours and not (options.has_limits or options.has_repairs)
-    if is_plain and choice.best_k == np.count_nonzero(np.bincount(labels)):
-        return {"verdict": choice.verdict, "reason": choice.reason}
-    found = judge(fitted.rows, labels, **_study(fitted, options))
+    is_judged = is_plain and choice.best_k == len(np.unique(labels))  # The sweep favoured these very clusters.
+    found = choice if is_judged else judge(fitted.rows, labels, **_study(fitted, options))
+    if found.verdict == "none" and fitted.before_pca:
+        # Components are uncorrelated, so to shuffle them loses little. The table's own columns are the fair test.
+        found = judge(fitted.before_pca.rows, labels, **_study(fitted.before_pca, options))
     return {"verdict": found.verdict, "reason": found.reason}
 
 

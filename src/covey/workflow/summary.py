@@ -18,6 +18,7 @@ from covey.workflow.options import Options
 from covey.workflow.partition import Partition
 
 TOP_OUTLIERS = 20
+_NEARLY_ALL = 0.98
 
 
 class Run(NamedTuple):
@@ -62,7 +63,7 @@ def summarise(run: Run) -> dict[str, Any]:
         "outliers": _outliers(run),
         "columns": [_column(role, model) for role in run.roles],
         "added_columns": dict(zip(run.added.columns, distinct_names(run.added.columns, run.table.names), strict=True)),
-        "notes": [*run.table.notes, *model.recipe.notes, *run.partition.notes],
+        "notes": [*run.table.notes, *model.recipe.notes, *run.partition.notes, *_lopsided(model)],
         "files": [str(file) for file in run.files],
         "command": options.command(run.files),
         "version": covey.__version__,
@@ -74,6 +75,14 @@ def _clusters(run: Run) -> list[dict[str, Any]]:
     found = run.evidence.silhouettes
     means = {} if found is None else dict(zip(found.clusters.tolist(), found.by_cluster, strict=True))
     return [cluster | {"silhouette": means.get(cluster["cluster"])} for cluster in run.explanation["clusters"]]
+
+
+def _lopsided(model: Model) -> list[str]:
+    sizes = model.sizes.values()
+    if len(sizes) == 1 or max(sizes) < _NEARLY_ALL * sum(sizes):
+        return []
+    hint = "" if model.method in ("kmeans", "ward") else " For more even ones, try --method ward, or a larger -k."
+    return [f"One cluster holds nearly every row, and the others may be only strays.{hint}"]
 
 
 def _choice(run: Run) -> dict[str, Any]:
