@@ -20,7 +20,9 @@ from covey.kmeans.totals import cluster_means
 
 _EUCLIDEAN = METRICS["euclidean"]
 _LENGTH_SHARE = 0.1  # of a link's level, so that the tip of a sparse arm follows the arm and not a denser one nearby
-_CLEAR_DIMENSIONS, _STRONGEST_PULL = 3, 0.9
+_STEP_SHARE = 0.25  # of the step between a link's ends, so that a sparse cluster holds out beside a dense one
+_CLEAR_DIMENSIONS = 3  # rows that fill no more than these stay where they are
+_STRONGEST_PULL = 0.9
 _SHARPENINGS, _PULLS = 2, 4
 
 
@@ -35,10 +37,11 @@ class Density(NamedTuple):
     levels: np.ndarray
 
     def links(self, left: np.ndarray, right: np.ndarray, lengths: np.ndarray) -> Merges:
-        """A link's level is the highest of its length's and its two ends', eased a little towards its length's."""
+        """A link's level is about the highest of its length's and its two ends'."""
         own = _logarithm(lengths) - np.minimum(self.crowding[left], self.crowding[right])
-        highest = np.maximum(own, np.maximum(self.levels[left], self.levels[right]))
-        return Merges(left, right, highest + _LENGTH_SHARE * (own - highest))
+        one, other = self.levels[left], self.levels[right]
+        highest = np.maximum(own, np.maximum(one, other))
+        return Merges(left, right, highest + _LENGTH_SHARE * (own - highest) + _STEP_SHARE * np.abs(one - other))
 
 
 def measure_density(rows: np.ndarray, weights: np.ndarray, count: int) -> Density:
