@@ -39,6 +39,12 @@ def public(name: str, dtype: str = "float64", folder: str = "large") -> np.ndarr
         return np.ascontiguousarray(arrays["X"], dtype)
 
 
+def labelled_sets() -> list[tuple[np.ndarray, np.ndarray]]:
+    """The rows and the authors' labels of every labelled set."""
+    names = pl.read_csv(shared_file("labelled/index.csv"))["name"]
+    return [(public(name, folder="labelled"), np.load(shared_file(f"labelled/{name}.npz"))["y"]) for name in names]
+
+
 def news() -> csr_array:
     """TF-IDF of the BBC's articles."""
     return TfidfVectorizer(stop_words="english").fit_transform(pl.read_csv(shared_file("tables/bbc_news.csv"))["Text"])

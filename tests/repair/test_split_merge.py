@@ -46,6 +46,17 @@ def test_shapes(shape):
     assert (model.predict(rows) == model.labels_).mean() > 0.98
 
 
+def test_valleys_in_many_dimensions():
+    rows, truth = make_blobs(1200, 64, centers=8, cluster_std=8, random_state=0)
+    assert adjusted_rand_score(truth, fit(rows, 8).labels_) > 0.9
+
+
+def test_sparse_spirals():
+    turns, arms = np.tile(np.linspace(1.3, 3.2, 100) ** 2, 3), np.arange(300) // 100
+    angles = turns + arms * 2 * np.pi / 3
+    assert adjusted_rand_score(arms, fit(np.c_[turns * np.cos(angles), turns * np.sin(angles)], 3).labels_) > 0.98
+
+
 def test_outliers_take_no_cluster():
     labels = fit(np.vstack([MOONS, [[50, 50], [50, 50.1], [-300, 0], [1e9, 1e9]]])).labels_
     assert adjusted_rand_score(HALVES, labels[: len(MOONS)]) > 0.98

@@ -11,7 +11,8 @@ from covey.kmeans.totals import cluster_means
 from covey.repair.density import links_between, measure_density
 from covey.repair.prominence import merge_pieces
 
-_SAMPLE, _SAMPLE_A_PIECE = 2**16, 16  # distinct rows: whichever is more
+_SAMPLE, _WIDE_SAMPLE, _SAMPLE_VALUES = 2**16, 2**14, 2**20  # finding wide rows' neighbours takes quadratic time
+_SAMPLE_A_PIECE = 16
 _PIECES_A_ROOT, _PIECES_A_CLUSTER = 8, 4
 _ITERATIONS = 10  # pieces need only be compact, not optimal
 
@@ -27,7 +28,8 @@ def split_and_merge(
     """Each row's piece, numbered in the order of first rows, and the linkage matrix of the pieces."""
     firsts = first_copies(rows)
     totals = np.bincount(firsts, weights, len(rows))
-    size = max(_SAMPLE, _SAMPLE_A_PIECE * (piece_count or _PIECES_A_CLUSTER * clusters))
+    size = min(_SAMPLE, max(_WIDE_SAMPLE, _SAMPLE_VALUES // rows.shape[1]))
+    size = max(size, _SAMPLE_A_PIECE * (piece_count or _PIECES_A_CLUSTER * clusters))
     picks, masses = _sample(totals, size, random)
     sample = read_only(rows[picks].astype(np.float64))
     if len(picks) == 1:

@@ -22,8 +22,8 @@ class SplitMerge(TreeModel):
     ----------
     n_clusters : int, default=2
     n_pieces : int or None, default=None
-        At least `n_clusters`, and 2. By default 8 times the square root of the number of distinct rows, but at most half
-        of them and at most 2,048; and never fewer than 4 a cluster.
+        At least `n_clusters`, and 2. By default 8 times the square root of the number of distinct rows, but at most
+        half of them and at most 2,048; and never fewer than 4 a cluster.
     n_neighbors : int, default=10
         The near rows from which density is measured. Fewer see narrower gaps, and more see through more noise.
         It is lowered where a cluster of average size could not hold that many.
