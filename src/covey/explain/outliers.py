@@ -9,7 +9,7 @@ import numpy as np
 from covey.compute.checks import read_only
 from covey.compute.distances import nearest
 from covey.compute.progress import report
-from covey.explain.pieces import EUCLIDEAN, FEWEST_ROWS, NEIGHBOURS, cut_pieces, ordinary_rows, piece_widths
+from covey.explain.pieces import EUCLIDEAN, FEWEST_ROWS, cut_pieces, in_units, ordinary_rows, piece_widths, robust_units
 from covey.explain.wording import quantity, shortened
 from covey.tables.column import Column
 from covey.tables.features import Features
@@ -19,7 +19,6 @@ from covey.tables.source import InputError
 SAMPLE, SAMPLE_VALUES, LEAST_SAMPLE = 5_000, 2**19, 500  # rows from which pieces are cut; wide tables give fewer
 BLOCK = 2**20  # values scored at once
 LEAST_THRESHOLD = 2.0
-FARTHEST = 1e100  # in units, so that no square overflows
 MOST_REASONS, LEAST_BLAME = 3, 0.3  # A second column is named if it has this share of the first one's blame.
 
 
@@ -47,7 +46,7 @@ class OutlierModel:
 
     def place(self, features: Features, picks: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Some rows in units, their nearest pieces and the distances. A gap takes its piece's value."""
-        rows = _in_units(features.unclipped[picks], self.units)
+        rows = in_units(features.unclipped[picks], self.units)
         found = nearest(read_only(rows), self.points, EUCLIDEAN)
         for _ in range(0 if features.observed is None else 2):
             rows = np.where(features.observed[picks], rows, self.points[found.target])  # type: ignore[index]
@@ -87,14 +86,12 @@ def fit_outliers(features: Features, columns: Sequence[Column], seed: int = 0) -
     picks = np.sort(np.random.default_rng(seed).choice(count, size, replace=False))
     sample = features.unclipped[picks]
     units = _units(sample, features)
-    rows = _in_units(sample, units)
-    middle = np.median(rows, axis=0)
-    ordinary = ordinary_rows(rows - middle)
-    rows = rows[ordinary]
-    pieces = cut_pieces(rows, seed)
-    table_rows = np.flatnonzero(features.usable)[picks[ordinary]]
+    rows, table_rows = in_units(sample, units), np.flatnonzero(features.usable)[picks]
     cells = np.column_stack([column.values[table_rows] for column in _sources(features, columns)])
-    usual = _usual(np.where(_is_number(features), cells, np.nan), pieces.members)
+    cells[:, ~_is_number(features)] = np.nan
+    ordinary = ordinary_rows(rows, cells)
+    rows, pieces = rows[ordinary], cut_pieces(rows[ordinary], seed)
+    usual = _usual(cells[ordinary], pieces.members)
     model = OutlierModel(units, pieces.points, piece_widths(rows, pieces), usual, LEAST_THRESHOLD)
     _, nearest_pieces, distances = model.place(features, picks)
     low, high = np.quantile(distances / model.widths[nearest_pieces], [0.25, 0.75])
@@ -141,29 +138,16 @@ def _is_number(features: Features) -> np.ndarray:
     return ~features.categorical & (np.bincount(features.groups) == 1)
 
 
-def _in_units(rows: np.ndarray, units: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        rows = rows / units
-    return rows.clip(-FARTHEST, FARTHEST, out=rows)
-
-
 def _units(sample: np.ndarray, features: Features) -> np.ndarray:
-    """A robust standard deviation for a number, so that an error is one under any scaling and any weight.
+    """Units of our own, so that an error is one under any scaling and any weight.
 
     Two categories, or two unrelated texts, are one unit apart.
     """
-    deviations = np.sort(np.abs(sample - np.median(sample, axis=0)), axis=0)
-    # Cells at the median are left out, or every amount in a column of mostly zeros would be far.
-    varying = np.count_nonzero(deviations, axis=0)
-    places = len(sample) - 1 - np.minimum(np.ceil(varying / 10), varying // FEWEST_ROWS).astype(int)
-    units = deviations[places, np.arange(sample.shape[1])] / 1.645  # as for a normal distribution
-    # A handful of cells sets no scale: the farthest of them is far, and the others are measured by it.
-    handful = varying < min(NEIGHBOURS, len(sample) / 4)
-    units[handful] = deviations[-1, handful] / np.sqrt(len(sample))
+    units = robust_units(sample)
     for place in np.flatnonzero(~_is_number(features)):
         group = features.groups == place
-        units[group] = np.sqrt(2) * np.linalg.norm(sample[:, group], axis=1).max()
-    return np.where(units > 0, units, 1)
+        units[group] = np.sqrt(2) * np.linalg.norm(sample[:, group], axis=1).max() or 1
+    return units
 
 
 def _usual(cells: np.ndarray, members: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ from covey.compute.distances import nearest, pairwise
 from covey.compute.duplicates import first_copies
 from covey.compute.metrics import METRICS
 from covey.compute.neighbours import nearest_neighbours
+from covey.explain.profiles import medians
 from covey.kmeans.seeding import plus_plus
 from covey.kmeans.totals import cluster_means
 
@@ -17,8 +18,9 @@ FEWEST_ROWS = 5  # behind a piece, unless the table has fewer
 MOST_PIECES, ROWS_PER_PIECE = 256, 20
 NEIGHBOURS = 10
 CLUMP = 0.05  # A smaller share of identical rows or cells may be one error, repeated.
-GROUP_ROWS, GROUP_SHARE = 30, 0.02  # Fewer wild cells than either are slips, and no group of their own.
-FAR, WILD = 4.0, 30.0  # in a column's units, from its median
+FAR, WILD = 4.0, 20.0  # in a column's units, from its median
+GROUP_ROWS = 30  # So many wild cells are a group of their own, unless they are scattered as widely as they are far.
+FARTHEST = 1e100  # in units, so that no square overflows
 LONELY = 2.0  # times the reach of a row's neighbours
 NARROWEST, SURROUNDINGS = 0.25, 0.1  # a piece's least width, and the share of the rows that it otherwise spans
 
@@ -29,9 +31,31 @@ class Pieces(NamedTuple):
     members: np.ndarray  # [row], its piece
 
 
-def ordinary_rows(rows: np.ndarray) -> np.ndarray:
-    """The numbers of the rows that may form pieces. Errors must not, or they would vouch for each other."""
-    kept = np.flatnonzero(~_has_suspect_cell(rows))
+def robust_units(cells: np.ndarray) -> np.ndarray:
+    """For each column, a standard deviation that a few errors cannot sway. Gaps must be filled."""
+    deviations = np.sort(np.abs(cells - np.median(cells, axis=0)), axis=0)
+    # Cells at the median are left out, or every amount in a column of mostly zeros would be far.
+    varying = np.count_nonzero(deviations, axis=0)
+    places = len(cells) - 1 - np.minimum(np.ceil(varying / 10), varying // FEWEST_ROWS).astype(int)
+    units = deviations[places, np.arange(cells.shape[1])] / 1.645  # as for a normal distribution
+    # A handful of cells sets no scale: the farthest of them is far, and the others are measured by it.
+    handful = varying < min(NEIGHBOURS, len(cells) / 4)
+    units[handful] = deviations[-1, handful] / np.sqrt(len(cells))
+    return np.where(units > 0, units, 1)
+
+
+def in_units(cells: np.ndarray, units: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        cells = cells / units
+    return cells.clip(-FARTHEST, FARTHEST, out=cells)
+
+
+def ordinary_rows(rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The numbers of the rows that may form pieces. Errors must not, or they would vouch for each other.
+
+    `cells` are the rows' numbers as written, since a logarithm makes slips look like a cluster.
+    """
+    kept = np.flatnonzero(~_has_code(rows) & ~_has_slip(cells))
     kept = kept if 2 * len(kept) > len(rows) else np.arange(len(rows))
     firsts = first_copies(rows[kept])
     counted = (firsts == np.arange(len(kept))) | (np.bincount(firsts)[firsts] >= CLUMP * len(rows))
@@ -40,11 +64,22 @@ def ordinary_rows(rows: np.ndarray) -> np.ndarray:
     return kept[~lonely[firsts]]
 
 
-def _has_suspect_cell(rows: np.ndarray) -> np.ndarray:
-    """A far value that repeats exactly, such as 999, or one of a few wild ones, such as sums in cents."""
-    sizes = np.abs(rows)
-    wild = sizes > WILD
-    suspect = wild[:, wild.sum(axis=0) < max(GROUP_ROWS, GROUP_SHARE * len(rows))].any(axis=1)
+def _has_slip(cells: np.ndarray) -> np.ndarray:
+    """Whether a row has one of a column's few wild cells. A slipped decimal point scatters them; a cluster does not."""
+    cells = np.where(np.isnan(cells), medians(cells.T), cells)
+    cells = cells[:, np.isfinite(cells[0])]
+    cells = in_units(cells - np.median(cells, axis=0), robust_units(cells))
+    wild = np.abs(cells) > WILD
+    for column in np.flatnonzero(wild.any(axis=0)):
+        far = cells[wild[:, column], column]
+        scattered = far.std() > (WILD * 1.5 if len(far) >= GROUP_ROWS else FAR)
+        wild[:, column] &= scattered and len(far) < CLUMP * len(cells)
+    return wild.any(axis=1)
+
+
+def _has_code(rows: np.ndarray) -> np.ndarray:
+    """Whether a row has a far value that repeats exactly, such as 999 for an unknown age."""
+    sizes, suspect = np.abs(rows - np.median(rows, axis=0)), np.zeros(len(rows), bool)
     for feature in np.flatnonzero((sizes > FAR).sum(axis=0) >= FEWEST_ROWS):
         far = np.flatnonzero(sizes[:, feature] > FAR)
         _, places, copies = np.unique(rows[far, feature], return_inverse=True, return_counts=True)
@@ -87,11 +122,14 @@ def piece_widths(rows: np.ndarray, pieces: Pieces) -> np.ndarray:
     # Pieces shrink as rows multiply, and a cluster's fringe does not. A column's unit bounds that allowance.
     between = pairwise(points, points, EUCLIDEAN)
     order = np.argsort(between, axis=1, kind="stable")
-    wanted = max(SURROUNDINGS * len(rows), min(2 * NEIGHBOURS, len(rows) / 4))
+    wanted = max(SURROUNDINGS * len(rows), min(2 * NEIGHBOURS, len(rows) / 2))
     last = (sizes[order].cumsum(axis=1) >= wanted).argmax(axis=1)
     surroundings = np.sort(between, axis=1)[np.arange(len(points)), last] + 2 * own
-    least = max(NARROWEST, np.median(distances), _largest_step(rows))
-    return np.maximum(np.maximum(own / 1.5, np.minimum(surroundings, 1)), least)
+    fringe = np.clip(surroundings, max(NARROWEST, _largest_step(rows)), 1)
+    # A wide piece beside narrow ones is a tail. Among other wide ones, it is part of a sparse cluster.
+    typical = np.median(distances)
+    sparse = own[order[:, :3]].min(axis=1)
+    return np.hypot(fringe, np.where(sparse > 2 * max(typical, 0.5), 1.5 * np.maximum(own, sparse), typical))
 
 
 def _largest_step(rows: np.ndarray) -> float:

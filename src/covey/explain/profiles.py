@@ -168,8 +168,8 @@ def profile_columns(columns: Sequence[Column], labels: Sequence[str], members: M
 
 def _profile_numbers(pairs: list[tuple[Column, str]], members: Members) -> list[NumberProfile]:
     values = np.array([column.values[members.rows] for column, _ in pairs])
-    medians = np.column_stack([_medians(part) for part in [*np.split(values, members.starts[1:], axis=1), values]])
-    present, middle = np.isfinite(values), medians[:, -1:]
+    middles = np.column_stack([medians(part) for part in [*np.split(values, members.starts[1:], axis=1), values]])
+    present, middle = np.isfinite(values), middles[:, -1:]
     counts, kept = _totals(present, members), present & members.ordinary
     ranks = _standardised(np.array([_ranks(row) for row in values[:, members.sample]]))
     starts = np.searchsorted(members.sample, members.starts)
@@ -183,7 +183,7 @@ def _profile_numbers(pairs: list[tuple[Column, str]], members: Members) -> list[
     return [
         NumberProfile(column, label, effect[:, None], float(share), *rest)
         for (column, label), effect, share, *rest in zip(
-            pairs, effects, importance, medians, means, *shares, ranks, strict=True
+            pairs, effects, importance, middles, means, *shares, ranks, strict=True
         )
     ]
 
@@ -215,7 +215,7 @@ def _totals(cells: np.ndarray, members: Members) -> np.ndarray:
     return np.column_stack([totals, totals.sum(axis=1)])
 
 
-def _medians(values: np.ndarray) -> np.ndarray:
+def medians(values: np.ndarray) -> np.ndarray:
     """Of each row, without its gaps. NumPy's nanmedian loops over rows in Python, and warns of empty ones."""
     values, lines = np.sort(values, axis=1), np.arange(len(values))
     counts = np.isfinite(values).sum(axis=1)
