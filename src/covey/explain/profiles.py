@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from covey.compute.threads import run_blocks
-from covey.explain.wording import NO, YES, percent, quantities, quantity, shortened
+from covey.explain.wording import NO, YES, percent, quantities, quantity, shortened, title
 from covey.tables.column import Column
 from covey.tables.features.step import fewest_rows, words_of
 
@@ -52,6 +52,10 @@ class Profile:
     effects: np.ndarray  # [cluster, level]: about the standard deviations from all rows. A number has one level.
     importance: float  # the share of the column's variation that lies between clusters, beyond chance
 
+    @property
+    def title(self) -> str:
+        return title(self.column.name, self.label)
+
 
 @dataclass(frozen=True, eq=False)
 class NumberProfile(Profile):
@@ -84,7 +88,7 @@ class NumberProfile(Profile):
             return self._compared(cluster, "median", self.medians)
         side, shares = max(("above", self.above), ("below", self.below), key=lambda s: abs(s[1][cluster] - s[1][-1]))
         limit = f"{side} {self.cell(-1, 0)}"
-        text = f"{self.column.name} {limit} in {percent(shares[cluster])} (all: {percent(shares[-1])})"
+        text = f"{self.title} {limit} in {percent(shares[cluster])} (all: {percent(shares[-1])})"
         return _entry(self, cluster, 0, "share", shares, text) | {"level": limit}
 
     def outcome(self, cluster: int) -> dict[str, Any]:
@@ -95,7 +99,8 @@ class NumberProfile(Profile):
 
     def _compared(self, cluster: int, measure: str, values: np.ndarray) -> dict[str, Any]:
         own, overall = quantities(values[cluster], values[-1], self.style)
-        text = f"{self.column.name}{' averages' * (measure == 'mean')} {own} (all: {overall})"
+        link = " averages" if measure == "mean" else ":" * self.title[-1].isdigit()
+        text = f"{self.title}{link} {own} (all: {overall})"
         return _entry(self, cluster, 0, measure, values, text)
 
 
@@ -117,7 +122,7 @@ class CategoryProfile(Profile):
 
     def contrast(self, cluster: int, level: int) -> dict[str, Any]:
         shares = f"{self.cell(cluster, level)} (all: {self.cell(-1, level)})"
-        text = f"{self.column.name} is {shortened(self.levels[level], 40)} in {shares}"
+        text = f"{self.title} is {shortened(self.levels[level], 60)} in {shares}"
         return _entry(self, cluster, level, "share", self.shares[:, level], text) | {"level": self.levels[level]}
 
     def outcome(self, cluster: int) -> dict[str, Any]:

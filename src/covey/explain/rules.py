@@ -1,16 +1,16 @@
 """For each cluster, up to three conditions that pick out its rows, and how well they do."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from covey.compute.progress import report
 from covey.explain.profiles import AnyProfile, CategoryProfile, Members
 from covey.explain.traits import Trait
-from covey.explain.wording import percent, quantity, shortened
+from covey.explain.wording import percent, quantity, shortened, title
 
-MOST_CONDITIONS, MOST_LISTED = 3, 3
+MOST_RULES, MOST_CONDITIONS, MOST_LISTED = 200, 3, 3
 OWN_COLUMNS, SHARED_COLUMNS = 10, 8  # candidates: the cluster's most unusual, and those that matter most overall
 PRICE = 0.015  # the F1 score that another condition must bring
 CUTS = 48
@@ -30,34 +30,38 @@ class Condition(NamedTuple):
     bins: Bins
     allowed: np.ndarray  # [bin]
 
-    def holds(self, members: Members) -> np.ndarray:
+    def among(self, places: np.ndarray, members: Members) -> np.ndarray:
+        """Those of the members' places at which it holds."""
         if isinstance(self.profile, CategoryProfile):
-            return self.allowed[self.profile.codes]
-        values = self.profile.column.values[members.rows]
-        return values < self.cut if self.allowed[0] else values >= self.cut
+            return places[self.allowed[self.profile.codes[places]]]
+        values = self.profile.column.values[members.rows[places]]
+        return places[values < self.cut if self.allowed[0] else values >= self.cut]
 
     @property
     def cut(self) -> float:
         return float(self.bins.cuts[np.argmax(self.allowed != self.allowed[0]) - 1])
 
     def __str__(self) -> str:
-        name = self.profile.column.name
+        name = title(self.profile.column.name)
         if not isinstance(self.profile, CategoryProfile):
-            return f"{name} {'<' if self.allowed[0] else '≥'} {quantity(self.cut, self.profile.style, 15)}"
+            return f"{name} {'<' if self.allowed[0] else '>='} {quantity(self.cut, self.profile.style, 15)}"
         negated = self.allowed[-2]  # which holds the rare categories
-        listed = [shortened(self.profile.levels[level], 40) for level in np.flatnonzero(self.allowed[:-2] != negated)]
+        listed = [shortened(self.profile.levels[level], 60) for level in np.flatnonzero(self.allowed[:-2] != negated)]
         return f"{name} is {'not ' * int(negated)}{' or '.join(listed)}"
 
 
 class RuleFinder:
-    def __init__(self, profiles: Sequence[AnyProfile], members: Members) -> None:
-        self.ranked = sorted(profiles, key=lambda profile: -profile.importance)
-        self.members, self.labels = members, members.sample_labels
+    """Searches the sample and scores on all rows. `ranked` has the columns that matter most first."""
+
+    def __init__(self, ranked: list[AnyProfile], members: Members) -> None:
+        self.ranked, self.members, self.labels = ranked, members, members.sample_labels
         self.bins = cache(self._bins)
 
     def rules(self, traits: list[list[Trait]]) -> tuple[list[dict[str, Any] | None], float | None]:
         """Each cluster's rule, and the share of all rows whose cluster is that of the most precise rule they meet."""
         labels, rules = self.members.labels, list[dict[str, Any] | None]()
+        if len(traits) > MOST_RULES:
+            return [None] * len(traits), None
         guesses, trust = np.full(len(labels), -1), np.zeros(len(labels))
         for cluster, own in enumerate(traits):
             candidates = [trait.profile for trait in own[:OWN_COLUMNS]] + self.ranked[:SHARED_COLUMNS]
@@ -65,12 +69,16 @@ class RuleFinder:
             if not conditions:
                 rules.append(None)
                 continue
-            meets = np.flatnonzero(np.all([condition.holds(self.members) for condition in conditions], axis=0))
+            report("rules", cluster, len(traits))
+            meets = np.arange(len(labels))
+            for condition in conditions:
+                meets = condition.among(meets, self.members)
             hits = np.count_nonzero(labels[meets] == cluster)
             precision, recall = float(hits / len(meets)), float(hits / self.members.sizes[cluster])
             taken = meets[trust[meets] < precision]
             guesses[taken], trust[taken] = cluster, precision
-            parts = [str(condition) for condition in conditions]
+            columns = [condition.profile for condition in conditions]
+            parts = [str(c) for c in sorted(conditions, key=lambda c: (columns.index(c.profile), c.allowed[0]))]
             text = f"{' and '.join(parts)} (finds {percent(recall)} of the cluster, {percent(precision)} precise)"
             rules.append({"conditions": parts, "precision": precision, "recall": recall, "text": text})
         return rules, float(np.mean(guesses == labels)) if any(rules) else None
@@ -99,7 +107,7 @@ class RuleFinder:
         if isinstance(profile, CategoryProfile):
             return Bins(profile.sampled.astype(np.intp), len(profile.levels) + 2, np.empty(0))
         values = profile.column.values[self.members.rows[self.members.sample]]
-        cuts = _round_cuts(values, self.labels, whole=profile.column.kind == "date")
+        cuts = _round_cuts(values, self.labels, is_date=profile.column.kind == "date")
         return Bins(np.where(np.isnan(values), len(cuts) + 1, cuts.searchsorted(values, "right")), len(cuts) + 2, cuts)
 
     def _conditions(self, profiles: list[AnyProfile], inside: np.ndarray) -> list[Condition]:
@@ -147,7 +155,7 @@ def _category_options(hits: np.ndarray, misses: np.ndarray) -> np.ndarray:
     return np.array(options)
 
 
-def _round_cuts(values: np.ndarray, labels: np.ndarray, whole: bool) -> np.ndarray:
+def _round_cuts(values: np.ndarray, labels: np.ndarray, is_date: bool) -> np.ndarray:
     """Round numbers near the column's quantiles, and near each cluster's ends."""
     labels, values = labels[np.isfinite(values)], values[np.isfinite(values)]
     if len(distinct := np.unique(values)) < 2:
@@ -160,7 +168,7 @@ def _round_cuts(values: np.ndarray, labels: np.ndarray, whole: bool) -> np.ndarr
     slack = len(distinct) // (4 * CUTS)  # cells by which a cut may move, to be rounder
     spans = zip(distinct[(places - 1 - slack).clip(0)], distinct.take(places + slack, mode="clip"), strict=True)
     cuts = [_roundest(float(low), float(high)) for low, high in spans]
-    return np.unique(np.ceil(cuts) if whole else cuts)
+    return np.unique(np.ceil(cuts) if is_date or not (distinct % 1).any() else cuts)
 
 
 def _roundest(low: float, high: float) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from covey.compute.checks import read_only
 from covey.compute.distances import squared_errors
 from covey.explain.keywords import find_keywords
-from covey.explain.names import made_distinct, name_by_keywords, name_by_traits
+from covey.explain.names import Phrase, choose_phrases, made_distinct, name_by_keywords, name_by_phrases, written
 from covey.explain.profiles import AnyProfile, CategoryProfile, Members, gather, profile_columns
 from covey.explain.rules import RuleFinder
 from covey.explain.traits import TRIVIAL, Trait, strongest_traits, without_repeats
@@ -20,6 +20,7 @@ from covey.tables.features.step import words_of
 
 MOST_CONTRASTS, TYPICAL_ROWS, EXCERPT = 4, 3, 160
 MOST_RANKED, MOST_PROFILED = 20, 24
+SAME_STORY = 0.8  # Contrasts that correlate so strongly would repeat each other.
 NEGLIGIBLE, TELLING = 0.02, 0.15  # importances: of a column that made no difference, and of an unasked outcome
 
 
@@ -42,15 +43,16 @@ def explain(
 
     used, outcomes = _profiles(roles, members)
     candidates = strongest_traits(used, len(numbers))
-    traits = [without_repeats(own, cluster) for cluster, own in enumerate(candidates)]
+    ranked = sorted(used, key=lambda profile: -profile.importance)
+    phrases = [choose_phrases(n, members.sizes[n], own, ranked) for n, own in enumerate(candidates)]
     texts = [role for role in roles if role.column.kind == "text" and (role.used or _is_asked(role))]
     text = max(texts, key=lambda role: role.used, default=None)
     keywords = find_keywords(text.column, members) if text else [[] for _ in numbers]
-    names = _names(traits, used, keywords if text and text.used else None, members)
-    finder = RuleFinder(used, members)
+    names = _names(phrases, used, keywords if text and text.used else None, members)
+    finder = RuleFinder(ranked, members)
     rules, accuracy = finder.rules(candidates)
     typical = _typical_rows(roles, features, places, members, text.column if text else None)
-    ranked = [profile for profile in finder.ranked if _matters(profile)]
+    important = [profile for profile in ranked if _matters(profile)]
     idle = [profile.column.name for profile in used if not _matters(profile)]
     return {
         "clusters": [
@@ -59,7 +61,7 @@ def explain(
                 "name": names[cluster],
                 "size": int(sizes[number]),
                 "share": float(sizes[number] / len(places)),
-                "contrasts": [t.profile.contrast(cluster, t.level) for t in traits[cluster][:MOST_CONTRASTS]],
+                "contrasts": _contrasts(cluster, phrases[cluster], candidates[cluster]),
                 "centre": {profile.column.name: profile.centre(cluster) for profile in used},
                 "typical": typical[cluster],
                 "keywords": keywords[cluster],
@@ -68,11 +70,11 @@ def explain(
             }
             for cluster, number in enumerate(numbers)
         ],
-        "important": [{"column": p.column.name, "importance": round(p.importance, 3)} for p in ranked[:MOST_RANKED]],
+        "important": [{"column": p.column.name, "importance": round(p.importance, 3)} for p in important[:MOST_RANKED]],
         "no_difference": idle if len(numbers) > 1 else [],
         "rule_accuracy": accuracy,
         "restates": finder.restated(),
-        "profile": _heat_map(ranked or used, outcomes),
+        "profile": _heat_map(important or used, outcomes),
         "ranked_on": len(members.sample),
     }
 
@@ -114,18 +116,22 @@ def _matters(profile: AnyProfile) -> bool:
 
 
 def _names(
-    traits: list[list[Trait]], used: list[AnyProfile], keywords: list[list[str]] | None, members: Members
+    phrases: list[list[Phrase]], used: list[AnyProfile], keywords: list[list[str]] | None, members: Members
 ) -> list[str]:
-    if len(traits) == 1:
+    if len(phrases) == 1:
         return ["All rows"]
-    names = name_by_traits(traits, used, members.sizes)
+    names = name_by_phrases(phrases, used, members.sizes)
     if keywords is not None:
         # Beside other columns, a text may have had no say in some cluster, or the only say.
-        names = [
-            f"{topic}; {name[0].lower()}{name[1:]}" if topic and own else topic or (name if used else "Other texts")
-            for topic, name, own in zip(name_by_keywords(keywords), names, traits, strict=True)
-        ]
+        parts = zip(name_by_keywords(keywords), map(written, phrases), strict=True)
+        names = ["; ".join(filter(None, pair)) or "other texts" for pair in parts]
     return made_distinct(names)
+
+
+def _contrasts(cluster: int, phrases: list[Phrase], candidates: list[Trait]) -> list[dict[str, Any]]:
+    """The figures behind the name, and then the strongest others."""
+    traits = without_repeats(candidates, cluster, SAME_STORY, first=[phrase.trait for phrase in phrases])
+    return [profile.contrast(cluster, level) for profile, level in traits[:MOST_CONTRASTS]]
 
 
 def _typical_rows(

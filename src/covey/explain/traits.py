@@ -8,8 +8,7 @@ import numpy as np
 from covey.explain.profiles import AnyProfile, CategoryProfile
 
 TRIVIAL = 0.25  # standard deviations
-SAME_STORY = 0.8  # Traits that correlate so strongly say one thing.
-MOST_CANDIDATES = 30
+MOST_CANDIDATES, MOST_KEPT = 30, 12
 
 
 class Trait(NamedTuple):
@@ -36,15 +35,15 @@ def strongest_traits(profiles: Sequence[AnyProfile], clusters: int) -> list[list
     ]
 
 
-def without_repeats(traits: Sequence[Trait], cluster: int) -> list[Trait]:
-    """The traits that are not trivial, and only the first of each block of correlated ones."""
+def without_repeats(traits: Sequence[Trait], cluster: int, limit: float, first: Sequence[Trait] = ()) -> list[Trait]:
+    """`first`, then the traits that are not trivial and correlate with no earlier one as strongly as `limit`."""
     kept: list[Trait] = []
     signals: list[np.ndarray] = []
-    for trait in traits:
-        if abs(trait.effects[cluster]) >= TRIVIAL:
+    for place, trait in enumerate([*first, *traits]):
+        if len(kept) < MOST_KEPT and (place < len(first) or abs(trait.effects[cluster]) >= TRIVIAL):
             signal = trait.profile.signal(trait.level)
             signal = signal / (np.sqrt(np.square(signal).sum()) or 1)
-            if all(abs(np.einsum("i,i", signal, other)) < SAME_STORY for other in signals):
+            if place < len(first) or all(abs(np.einsum("i,i", signal, other)) < limit for other in signals):
                 kept.append(trait)
                 signals.append(signal)
     return kept

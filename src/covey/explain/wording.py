@@ -6,9 +6,11 @@ from collections import Counter
 
 import numpy as np
 
-LONGEST_LABEL, LONGEST_PART = 36, 32
+LONGEST_LABEL, LONGEST_PART, LONGEST_TITLE = 36, 40, 60
 BRACKETS = re.compile(r"\s*(\([^()]*\)|\[[^][]*\])")
-DATE = re.compile(r"\s(?:[^\W\d]{2} )?(?:\d\d?[./]\d\d?[./]\d{4}|\d{4}-\d\d-\d\d)\b|\s(?:19|20)\d\d\b|\s\.\.\.")
+DATE = re.compile(r"\s(?:[^\W\d]{2} )?(?:\d\d?[./]\d\d?[./]\d{4}|\d{4}-\d\d-\d\d)\b")
+YEAR_OR_DOTS = re.compile(r"\s(?:19|20)\d\d\b|\s\.\.\.")
+PREFIXES = ("num", "nr", "cnt", "amt", "mnt", "is", "has")  # They say what kind of column it is, and no more.
 HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 YES, NO = ("yes", "y", "true", "1", "ja", "oui", "sí"), ("no", "n", "false", "0", "nein", "non")
 LAST_DAY = 2_900_000  # days from 1970 that still have a four-digit year
@@ -50,13 +52,23 @@ def shortened(text: str, length: int) -> str:
     return (start if 2 * len(start) > length else text[: length - 1]).rstrip(",;:-") + "…"
 
 
-def joined(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+def joined(items: list[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def capitalised(text: str) -> str:
     """But "pH" stays as it is."""
     return text if text[1:2].isupper() else text[:1].upper() + text[1:]
+
+
+def title(header: str, label: str | None = None) -> str:
+    """A header as it starts a statement. Given its label, a very long one is that and its unit."""
+    if not any(map(str.isalpha, header)):
+        return f"column {header}"
+    header = " ".join(header.split())
+    if label is None or len(header) <= LONGEST_TITLE or label == header:
+        return header
+    return f"{label} {BRACKETS.findall(header)[-1]}" if re.search(BRACKETS.pattern + "$", header) else label
 
 
 def short_labels(headers: list[str]) -> list[str]:
@@ -73,13 +85,14 @@ def short_labels(headers: list[str]) -> list[str]:
 
 
 def _label(header: str, keeps_case: bool, shouting: bool) -> str:
-    text = BRACKETS.sub("", header).strip(" ?:") or header
+    text = DATE.sub("", BRACKETS.sub("", header)).strip(" ?:") or header
     if not any(map(str.isalpha, text)):
-        return f"column {text}"
+        return title(header)
     words = (text if " " in text else HUMP.sub(" ", text)).replace("_", " ").split()
-    text = " ".join(words) or header
+    text = " ".join(words[1:] if len(words) > 1 and words[0].lower() in PREFIXES and words[1] != "of" else words)
     if len(text) > LONGEST_LABEL:
         text = _abridged(text)
+    text = re.sub(r" [-\u2013] ", ": ", text)
     if keeps_case:
         return text
     return " ".join(word.lower() if _is_plain(word, shouting) else word for word in text.split())
@@ -91,11 +104,14 @@ def _is_plain(word: str, shouting: bool) -> bool:
 
 def _abridged(text: str) -> str:
     """Long headers tend to be a topic, a date and then what sets the column apart from its siblings."""
-    text = DATE.sub("", text)
+    text = YEAR_OR_DOTS.sub("", text)
     topic, *parts = re.split(r" [-\u2013] |: ", text)
     if len(text) <= LONGEST_LABEL or not parts:
-        return shortened(re.sub(r" [-\u2013] ", ": ", text), LONGEST_LABEL + 12)
+        return shortened(text, LONGEST_LABEL + 12)
     words = re.findall(r"[^\W\d]+", topic) or [topic]
     key, part = max([word for word in words[1:] if word.istitle()] or words, key=len), parts[-1]
-    part = shortened(part, LONGEST_PART)
+    key, part = (
+        " ".join([key, *(word for word in words if word.isupper() and word != key)]),
+        shortened(part, LONGEST_PART),
+    )
     return part if key in part else f"{shortened(key, LONGEST_PART)}: {part}"
