@@ -63,6 +63,9 @@ def name_by_phrases(phrases: list[list[Phrase]], profiles: Sequence[AnyProfile],
     names, twins = [written(own) or "near the average" for own in phrases], defaultdict(list)
     for cluster, own in enumerate(phrases):
         twins[frozenset((phrase.grade, phrase.subject) for phrase in own)].append(cluster)
+    if len(profiles) == 1 and len(twins) < len(names) and not isinstance(profiles[0], CategoryProfile):
+        figures = _figures(list(range(len(names))), profiles)  # Bands of one column need no "high" or "low".
+        return np.where(sizes >= FEWEST_ROWS, figures, names).tolist()
     for clusters in twins.values():
         if len(clusters) > 1 and profiles:
             for cluster, figure in zip(clusters, _figures(clusters, profiles), strict=True):
@@ -140,4 +143,4 @@ def _figures(clusters: list[int], profiles: Sequence[AnyProfile]) -> list[str]:
         means = [quantity(float(f"{mean:.{digits}g}"), profile.style, digits) for mean in profile.means[clusters]]
         if len(set(means)) == len(means):
             break
-    return [f"{profile.label} " * (len(profiles) > 1) + f"about {mean}" for mean in means]
+    return [f"{profile.label} about {mean}" for mean in means]

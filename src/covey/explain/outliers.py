@@ -10,7 +10,7 @@ from covey.compute.checks import read_only
 from covey.compute.distances import nearest
 from covey.compute.progress import report
 from covey.explain.pieces import EUCLIDEAN, FEWEST_ROWS, cut_pieces, in_units, ordinary_rows, piece_widths, robust_units
-from covey.explain.wording import quantity, shortened, title
+from covey.explain.wording import quantities, shortened, style_of, title
 from covey.tables.column import Column
 from covey.tables.features import Features
 from covey.tables.features.step import checked, words_of
@@ -116,8 +116,9 @@ def reasons(model: OutlierModel, features: Features, columns: Sequence[Column], 
     def reason(row: int, piece: int, place: int) -> str:
         column, name = sources[place], title(sources[place].name)
         if is_number[place]:
-            cell, usual = (quantity(value, column.kind) for value in (column.values[row], model.usual[piece, place]))
-            return f"{name} is {cell} (similar rows: {usual})"
+            usual = model.usual[piece, place]
+            cell, similar = quantities(column.values[row], usual, style_of(name, column.kind, usual))
+            return f"{name} is {cell} (similar rows: {similar})"
         if not features.categorical[place]:
             return f"{name} is unlike the other texts"
         return f"{name} is {shortened(words[place][row] or 'empty', 40)} (rare in similar rows)"

@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from covey.compute.threads import run_blocks
-from covey.explain.wording import NO, YES, percent, quantities, quantity, shortened, title
+from covey.explain.wording import NO, YES, percent, quantities, quantity, shortened, style_of, title
 from covey.tables.column import Column
 from covey.tables.features.step import fewest_rows, words_of
 
 SAMPLE, SAMPLE_OF_CLUSTER = 20_000, 50  # rows on which columns are ranked: in all, and at least from each cluster
 MOST_LEVELS = 200
+TRIVIAL = 0.25  # an effect, in standard deviations
 BLOCK = 2**20  # values sorted at once
 
 
@@ -68,9 +69,7 @@ class NumberProfile(Profile):
 
     @property
     def style(self) -> str:
-        """For `quantity`: a year takes no thousands mark."""
-        is_year = self.column.kind == "number" and all(1800 <= median <= 2100 for median in self.medians)
-        return "year" if is_year and (self.medians % 0.5 == 0).all() else self.column.kind
+        return style_of(self.column.name, self.column.kind, self.medians[-1])
 
     def signal(self, level: int) -> np.ndarray:
         return self.ranks
@@ -84,7 +83,7 @@ class NumberProfile(Profile):
 
     def contrast(self, cluster: int, level: int) -> dict[str, Any]:
         """Medians, or where those are equal, the shares of cells on one side of them."""
-        if self.medians[cluster] != self.medians[-1]:
+        if self.medians[cluster] != self.medians[-1] or abs(self.effects[cluster, 0]) < TRIVIAL:
             return self._compared(cluster, "median", self.medians)
         side, shares = max(("above", self.above), ("below", self.below), key=lambda s: abs(s[1][cluster] - s[1][-1]))
         limit = f"{side} {self.cell(-1, 0)}"
@@ -93,7 +92,7 @@ class NumberProfile(Profile):
 
     def outcome(self, cluster: int) -> dict[str, Any]:
         """The mean where medians cannot tell clusters apart, as for a rating or a mostly zero amount."""
-        if 2 * np.count_nonzero(self.medians[:-1] == self.medians[-1]) >= len(self.medians):
+        if len(set(self.medians[:-1].tolist())) <= 0.75 * len(self.effects):
             return self._compared(cluster, "mean", self.means)
         return self._compared(cluster, "median", self.medians)
 
@@ -205,14 +204,20 @@ def _profile_category(column: Column, label: str, members: Members) -> CategoryP
     table = table.reshape(-1, count + 2)[:, :-1]
     filled = table.sum(axis=1, keepdims=True)
     shares = np.vstack([table / np.maximum(filled, 1), table.sum(axis=0) / filled.sum()])
-    angles = 2 * np.arcsin(np.sqrt(shares[:, :-1]))  # Their difference is Cohen's h.
     # Goodman and Kruskal's tau is to categories what eta squared is to numbers.
     between = (filled * (shares[:-1] - shares[-1]) ** 2).sum() / filled.sum()
     importance = _beyond_chance(between / max(1 - (shares[-1] ** 2).sum(), 1e-12), filled.sum(), len(table))
-    effects = (angles[:-1] - angles[-1]) * (filled > 0)
+    effects = _share_effects(shares[:-1, :-1], shares[-1, :-1]) * (filled > 0)
     return CategoryProfile(
         column, label, effects, float(importance), levels, shares[:, :-1], codes, codes[members.sample]
     )
+
+
+def _share_effects(shares: np.ndarray, overall: np.ndarray) -> np.ndarray:
+    """The lesser of Cohen's h, which overrates 100% against 90%, and the z-score, which overrates 10% against 1%."""
+    angles = 2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(overall)))
+    scores = np.abs(shares - overall) / np.sqrt(np.maximum(overall * (1 - overall), 1e-12))
+    return angles.clip(-scores, scores)
 
 
 def _totals(cells: np.ndarray, members: Members) -> np.ndarray:

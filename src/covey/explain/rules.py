@@ -46,7 +46,8 @@ class Condition(NamedTuple):
         if not isinstance(self.profile, CategoryProfile):
             return f"{name} {'<' if self.allowed[0] else '>='} {quantity(self.cut, self.profile.style, 15)}"
         negated = self.allowed[-2]  # which holds the rare categories
-        listed = [shortened(self.profile.levels[level], 60) for level in np.flatnonzero(self.allowed[:-2] != negated)]
+        levels = [self.profile.levels[level] for level in np.flatnonzero(self.allowed[:-2] != negated)]
+        listed = [level if level.isalnum() else f'"{shortened(level, 60)}"' for level in levels]
         return f"{name} is {'not ' * int(negated)}{' or '.join(listed)}"
 
 
@@ -111,16 +112,16 @@ class RuleFinder:
         return Bins(np.where(np.isnan(values), len(cuts) + 1, cuts.searchsorted(values, "right")), len(cuts) + 2, cuts)
 
     def _conditions(self, profiles: list[AnyProfile], inside: np.ndarray) -> list[Condition]:
-        """Add the best condition, then choose each earlier one afresh, which can be looser in company."""
+        """Add the best condition, then choose each earlier one afresh, since another may be better in company."""
         chosen: list[Condition] = []
-        score = 2 * inside.sum() / (inside.sum() + len(inside))
+        size = int(inside.sum())
+        score = 2 * size / (size + len(inside))
         while profiles and len(chosen) < MOST_CONDITIONS:
             trial, new_score = list(chosen), 0.0
             for place in [len(chosen), *range(len(chosen) + bool(chosen))]:
                 others = trial[:place] + trial[place + 1 :]
                 rows = np.flatnonzero(np.all([inside | True, *(c.allowed[c.bins.codes] for c in others)], axis=0))
-                choices = profiles if place == len(trial) else [trial[place].profile]
-                found = (self._best(profile, rows, inside[rows], inside.sum()) for profile in choices)
+                found = (self._best(profile, rows, inside[rows], size) for profile in profiles)
                 new_score, condition = max(found, key=lambda pair: pair[0])
                 trial[place : place + 1] = [condition]
             if new_score < score + PRICE:

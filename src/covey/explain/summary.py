@@ -9,9 +9,9 @@ from covey.compute.checks import read_only
 from covey.compute.distances import squared_errors
 from covey.explain.keywords import find_keywords
 from covey.explain.names import Phrase, choose_phrases, made_distinct, name_by_keywords, name_by_phrases, written
-from covey.explain.profiles import AnyProfile, CategoryProfile, Members, gather, profile_columns
+from covey.explain.profiles import TRIVIAL, AnyProfile, CategoryProfile, Members, gather, profile_columns
 from covey.explain.rules import RuleFinder
-from covey.explain.traits import TRIVIAL, Trait, strongest_traits, without_repeats
+from covey.explain.traits import Trait, strongest_traits, without_repeats
 from covey.explain.wording import short_labels, shortened
 from covey.kmeans.totals import cluster_means
 from covey.tables.column import Column

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.explain.profiles import AnyProfile, CategoryProfile
+from covey.explain.profiles import TRIVIAL, AnyProfile, CategoryProfile
 
-TRIVIAL = 0.25  # standard deviations
 MOST_CANDIDATES, MOST_KEPT = 30, 12
 
 

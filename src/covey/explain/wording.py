@@ -10,7 +10,9 @@ LONGEST_LABEL, LONGEST_PART, LONGEST_TITLE = 36, 40, 60
 BRACKETS = re.compile(r"\s*(\([^()]*\)|\[[^][]*\])")
 DATE = re.compile(r"\s(?:[^\W\d]{2} )?(?:\d\d?[./]\d\d?[./]\d{4}|\d{4}-\d\d-\d\d)\b")
 YEAR_OR_DOTS = re.compile(r"\s(?:19|20)\d\d\b|\s\.\.\.")
+YEARS = re.compile(r"year|yr|born|birth|built|founded|jahr|année|año", re.IGNORECASE)
 PREFIXES = ("num", "nr", "cnt", "amt", "mnt", "is", "has")  # They say what kind of column it is, and no more.
+SEPARATOR = re.compile(r" [-\u2013] |: ")
 HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 YES, NO = ("yes", "y", "true", "1", "ja", "oui", "sí"), ("no", "n", "false", "0", "nein", "non")
 LAST_DAY = 2_900_000  # days from 1970 that still have a four-digit year
@@ -27,6 +29,11 @@ def quantity(value: float, kind: str = "number", digits: int = 3) -> str:
     decimals = max(0, digits - 1 - math.floor(math.log10(abs(value))))
     text = f"{value:.{decimals}f}" if kind == "year" else f"{value:,.{decimals}f}"
     return text.rstrip("0").rstrip(".") if decimals else text
+
+
+def style_of(header: str, kind: str, usual: float) -> str:
+    """For `quantity`: a column's kind, or "year", which takes no thousands mark."""
+    return "year" if kind == "number" and 1500 <= usual <= 2100 and YEARS.search(header) else kind
 
 
 def quantities(one: float, other: float, kind: str) -> tuple[str, str]:
@@ -76,12 +83,25 @@ def short_labels(headers: list[str]) -> list[str]:
     # Capitals may carry meaning in other languages, and mark an abbreviation unless all headers shout.
     keeps_case = any(letter.isalpha() and not letter.isascii() for letter in BRACKETS.sub("", " ".join(headers)))
     shouting = "".join(headers).isupper()
-    labels = [_label(header, keeps_case, shouting) for header in headers]
+    marked = _with_topics_marked([header for header in headers if len(header) > LONGEST_LABEL + 12])
+    labels = [_label(marked.get(header, header), keeps_case, shouting) for header in headers]
     uses = Counter(label.casefold() for label in labels)
     return [
         label if uses[label.casefold()] == 1 else " ".join(header.split())
         for label, header in zip(labels, headers, strict=True)
     ]
+
+
+def _with_topics_marked(headers: list[str]) -> dict[str, str]:
+    """Survey questions start alike. A dash after the shared words lets them be abridged as a topic."""
+    split = sorted((header.split(), header) for header in headers if not SEPARATOR.search(header))
+    marked = {}
+    for place, (words, header) in enumerate(split):
+        others = [other for other, name in split[max(place - 1, 0) : place + 2] if name != header]
+        shared = max((n for n in range(3, len(words)) for other in others if words[:n] == other[:n]), default=0)
+        if shared:
+            marked[header] = " ".join([*words[:shared], "-", *words[shared:]])
+    return marked
 
 
 def _label(header: str, keeps_case: bool, shouting: bool) -> str:
@@ -92,7 +112,7 @@ def _label(header: str, keeps_case: bool, shouting: bool) -> str:
     text = " ".join(words[1:] if len(words) > 1 and words[0].lower() in PREFIXES and words[1] != "of" else words)
     if len(text) > LONGEST_LABEL:
         text = _abridged(text)
-    text = re.sub(r" [-\u2013] ", ": ", text)
+    text = SEPARATOR.sub(": ", text)
     if keeps_case:
         return text
     return " ".join(word.lower() if _is_plain(word, shouting) else word for word in text.split())
@@ -105,11 +125,11 @@ def _is_plain(word: str, shouting: bool) -> bool:
 def _abridged(text: str) -> str:
     """Long headers tend to be a topic, a date and then what sets the column apart from its siblings."""
     text = YEAR_OR_DOTS.sub("", text)
-    topic, *parts = re.split(r" [-\u2013] |: ", text)
+    topic, *parts = SEPARATOR.split(text)
     if len(text) <= LONGEST_LABEL or not parts:
         return shortened(text, LONGEST_LABEL + 12)
     words = re.findall(r"[^\W\d]+", topic) or [topic]
-    key, part = max([word for word in words[1:] if word.istitle()] or words, key=len), parts[-1]
+    key, part = max([word for word in words[1:] if word.istitle() and len(word) > 5] or words, key=len), parts[-1]
     key, part = (
         " ".join([key, *(word for word in words if word.isupper() and word != key)]),
         shortened(part, LONGEST_PART),
