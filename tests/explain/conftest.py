@@ -24,7 +24,7 @@ def prepared():
         recipe = fit_recipe([role.column for role in roles if role.used], options)
         features = recipe.apply(table.columns)
         model = fit_outliers(features, table.columns)
-        scores = model.score(features)
+        scores = model.score(features, table.columns)
         return SimpleNamespace(**locals(), columns=table.columns, flagged=scores > model.threshold)
 
     return prepare

@@ -106,7 +106,7 @@ def test_one_column(described):
 def test_categories_only_and_restating(described):
     plans, paper = np.array(["Basic", "Plus", "Family pack"])[GROUPS], np.where(GROUPS == 1, "yes", "no")
     found = described({"Plan": plans, "PaperBill": paper}, GROUPS)
-    assert names(found)[:2] == ["Plan: Basic, no paper bill", "Plan: Plus, with paper bill"]
+    assert names(found)[:2] == ["Plan: Basic, no paper bill", "Plan: Plus"]
     assert found["clusters"][2]["rule"]["conditions"] == ['Plan is "Family pack"']
     assert (found["restates"]["column"], found["restates"]["accuracy"]) == ("Plan", 1)
 

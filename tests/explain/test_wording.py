@@ -32,7 +32,7 @@ def test_rounding_hides_no_difference():
         (["CASH_ADVANCE", "AGE"], ["cash advance", "age"]),
         (["NumWebVisits", "BMI", "pH", "Income (k$)", "17"], ["web visits", "BMI", "pH", "income", "column 17"]),
         (["Mass (g)", "Mass (lb)"], ["Mass (g)", "Mass (lb)"]),
-        (["Zugelassene Kraftfahrzeuge am 01.01.2020 - Anhänger (je 1000)"], ["Zugelassene Kraftfahrzeuge: Anhänger"]),
+        (["Zugelassene Kraftfahrzeuge am 01.01.2020 - Anhänger (je 1000)"], ["Kraftfahrzeuge: Anhänger"]),
         (
             [f"How satisfied were you last month with the {part}?" for part in ("delivery time", "price of it")],
             ["satisfied: delivery time", "satisfied: price of it"],

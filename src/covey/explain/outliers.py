@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from covey.compute.progress import report
 from covey.explain.pieces import EUCLIDEAN, FEWEST_ROWS, cut_pieces, in_units, ordinary_rows, piece_widths, robust_units
 from covey.explain.wording import quantities, shortened, style_of, title
 from covey.tables.column import Column
-from covey.tables.features import Features
+from covey.tables.features import Features, nearest_observed
 from covey.tables.features.step import checked, words_of
 from covey.tables.source import InputError
 
@@ -20,6 +20,12 @@ SAMPLE, SAMPLE_VALUES, LEAST_SAMPLE = 5_000, 2**19, 500  # rows from which piece
 BLOCK = 2**20  # values scored at once
 LEAST_THRESHOLD = 2.0
 MOST_REASONS, LEAST_BLAME = 3, 0.3  # A second column is named if it has this share of the first one's blame.
+
+
+class _Placed(NamedTuple):
+    rows: np.ndarray  # in units
+    pieces: np.ndarray
+    scores: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -32,26 +38,32 @@ class OutlierModel:
     usual: np.ndarray  # [piece, source column], the mean in original units; 0 for words
     threshold: float  # A row that scores more is an outlier.
 
-    def score(self, features: Features) -> np.ndarray:
+    def score(self, features: Features, columns: Sequence[Column]) -> np.ndarray:
         """One score for each of the features' rows. It depends on no other row."""
         features = features.before_pca or features
-        if features.unclipped.shape[1] != len(self.units) or len(features.names) != self.usual.shape[1]:
-            raise InputError("The model's outlier scores are damaged: they do not fit its recipe.")
-        scores, height = np.empty(len(features.unclipped)), BLOCK // len(self.units) + 1
-        for start in range(0, len(scores), height):
-            report("outliers", start, len(scores))
-            _, pieces, distances = self.place(features, slice(start, start + height))
-            scores[start : start + height] = distances / self.widths[pieces]
-        return scores
+        gaps, count, height = _gaps(features, columns), len(features.rows), BLOCK // len(self.units) + 1
 
-    def place(self, features: Features, picks: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Some rows in units, their nearest pieces and the distances. A gap takes its piece's value."""
-        rows = in_units(features.unclipped[picks], self.units)
-        found = nearest(read_only(rows), self.points, EUCLIDEAN)
-        for _ in range(0 if features.observed is None else 2):
-            rows = np.where(features.observed[picks], rows, self.points[found.target])  # type: ignore[index]
-            found = nearest(read_only(rows), self.points, EUCLIDEAN)
-        return rows, found.target, found.distance
+        def block(start: int) -> np.ndarray:
+            report("outliers", start, count)
+            return self._place(features, gaps, slice(start, start + height)).scores
+
+        return np.concatenate([np.empty(0), *map(block, range(0, count, height))])
+
+    def _place(self, features: Features, gaps: np.ndarray, picks: slice | np.ndarray) -> _Placed:
+        """A gap counts for nothing, since its fill may suit the row badly."""
+        rows, gaps = in_units(features.unclipped[picks], self.units), gaps[picks]
+        pieces, distances, _ = nearest(read_only(rows), self.points, EUCLIDEAN)
+        observed = ~gaps[gappy := np.flatnonzero(gaps.any(axis=1))]
+
+        def measure() -> None:
+            distances[gappy] = np.linalg.norm((rows[gappy] - self.points[pieces[gappy]]) * observed, axis=1)
+
+        measure()
+        if (far := distances[gappy] > self.widths[pieces[gappy]]).any():  # The fill may have chosen their pieces.
+            doubtful = replace(features, rows=rows[gappy[far]], observed=observed[far])
+            pieces[gappy[far]] = nearest_observed(doubtful, self.points).target
+            measure()
+        return _Placed(rows, pieces, distances / self.widths[pieces])
 
     def to_data(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What goes into JSON, and the arrays by name."""
@@ -93,8 +105,7 @@ def fit_outliers(features: Features, columns: Sequence[Column], seed: int = 0) -
     rows, pieces = rows[ordinary], cut_pieces(rows[ordinary], seed)
     usual = _usual(cells[ordinary], pieces.members)
     model = OutlierModel(units, pieces.points, piece_widths(rows, pieces), usual, LEAST_THRESHOLD)
-    _, nearest_pieces, distances = model.place(features, picks)
-    low, high = np.quantile(distances / model.widths[nearest_pieces], [0.25, 0.75])
+    low, high = np.quantile(model._place(features, _gaps(features, columns), picks).scores, [0.25, 0.75])
     return replace(model, threshold=float(max(LEAST_THRESHOLD, high + 3 * (high - low))))
 
 
@@ -103,11 +114,11 @@ def reasons(model: OutlierModel, features: Features, columns: Sequence[Column], 
     features = features.before_pca or features
     picks, sources, is_number = np.flatnonzero(flagged), _sources(features, columns), _is_number(features)
     table_rows = np.flatnonzero(features.usable)[picks]
-    rows, pieces, _ = model.place(features, picks)
+    gaps = _gaps(features, columns)
+    rows, pieces, _ = model._place(features, gaps, picks)
     starts = np.searchsorted(features.groups, np.arange(len(sources)))
     blame = np.add.reduceat((rows - model.points[pieces]) ** 2, starts, axis=1)
-    for place in np.flatnonzero(is_number):
-        blame[np.isnan(sources[place].values[table_rows]), place] = -1
+    blame[gaps[picks][:, starts]] = -1
     worst = np.argsort(-blame, axis=1, kind="stable")[:, :MOST_REASONS]
     blame = np.take_along_axis(blame, worst, axis=1)
     named = (blame >= LEAST_BLAME * blame[:, :1]) & (blame >= 0)
@@ -137,6 +148,15 @@ def _sources(features: Features, columns: Sequence[Column]) -> list[Column]:
 def _is_number(features: Features) -> np.ndarray:
     """For each source column. A text always has several features."""
     return ~features.categorical & (np.bincount(features.groups) == 1)
+
+
+def _gaps(features: Features, columns: Sequence[Column]) -> np.ndarray:
+    """[row, feature], True where a number is missing."""
+    gaps, sources, is_number = np.zeros(features.rows.shape, bool), _sources(features, columns), _is_number(features)
+    for feature in np.flatnonzero(is_number[features.groups]):
+        if (missing := np.isnan(sources[features.groups[feature]].values)).any():
+            gaps[:, feature] = missing[features.usable]
+    return gaps
 
 
 def _units(sample: np.ndarray, features: Features) -> np.ndarray:

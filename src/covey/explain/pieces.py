@@ -22,7 +22,8 @@ FAR, WILD = 4.0, 20.0  # in a column's units, from its median
 GROUP_ROWS = 30  # So many wild cells are a group of their own, unless they are scattered as widely as they are far.
 FARTHEST = 1e100  # in units, so that no square overflows
 LONELY = 2.0  # times the reach of a row's neighbours
-NARROWEST, SURROUNDINGS = 0.25, 0.1  # a piece's least width, and the share of the rows that it otherwise spans
+NARROWEST, WIDEST_FRINGE = 0.25, 1.2  # in units: the limits of the fringe around a piece
+SURROUNDINGS = 0.1  # the share of the rows that a fringe spans, within those limits
 
 
 class Pieces(NamedTuple):
@@ -125,7 +126,7 @@ def piece_widths(rows: np.ndarray, pieces: Pieces) -> np.ndarray:
     wanted = max(SURROUNDINGS * len(rows), min(2 * NEIGHBOURS, len(rows) / 2))
     last = (sizes[order].cumsum(axis=1) >= wanted).argmax(axis=1)
     surroundings = np.sort(between, axis=1)[np.arange(len(points)), last] + 2 * own
-    fringe = np.clip(surroundings, max(NARROWEST, _largest_step(rows)), 1)
+    fringe = np.clip(surroundings, max(NARROWEST, _largest_step(rows)), WIDEST_FRINGE)
     # A wide piece beside narrow ones is a tail. Among other wide ones, it is part of a sparse cluster.
     typical = np.median(distances)
     sparse = own[order[:, :3]].min(axis=1)

@@ -115,7 +115,10 @@ def _label(header: str, keeps_case: bool, shouting: bool) -> str:
     text = SEPARATOR.sub(": ", text)
     if keeps_case:
         return text
-    return " ".join(word.lower() if _is_plain(word, shouting) else word for word in text.split())
+    return " ".join(
+        word.lower() if _is_plain(word, shouting or (header.isupper() and len(words) > 1)) else word
+        for word in text.split()
+    )
 
 
 def _is_plain(word: str, shouting: bool) -> bool:

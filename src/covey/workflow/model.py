@@ -81,7 +81,7 @@ class Model:
     def label(self, table: Table, features: Features | None = None) -> pl.DataFrame:
         """The columns to add to a table. No row's depend on any other row, so a table may come in parts."""
         features = self.features(table) if features is None else features
-        scores, nearest = self.outliers.score(features), nearest_prototypes(features, self.prototypes)
+        scores, nearest = self.outliers.score(features, table.columns), nearest_prototypes(features, self.prototypes)
         aside = (scores > self.outliers.threshold) & self.sets_outliers_aside
         tags = {"cluster": self.prototypes.clusters} | self.levels
         return self.annotate(table, features, {name: np.where(aside, -1, tags[name][nearest]) for name in tags}, scores)

@@ -58,7 +58,7 @@ def run(data: Any, options: Options) -> Result:
 
     # Outliers are found first, so that they can neither drag a centre nor take a cluster.
     outliers = fit_outliers(features, table.columns, options.seed)
-    scores = outliers.score(features)
+    scores = outliers.score(features, table.columns)
     flagged = scores > outliers.threshold
     k = inputs.wanted_k(options, earlier, len(scores))
     fitted = inputs.rows_to_fit(features, flagged, k, options)
