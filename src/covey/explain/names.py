@@ -42,9 +42,9 @@ def choose_phrases(cluster: int, size: int, traits: list[Trait], ranked: Sequenc
         return (rivals & ~phrase.holds).sum() / max(rivals.sum(), 1)
 
     def worth(phrase: Phrase) -> float:
-        words = set(phrase.subject.split())
-        repeats = any(words.intersection(other.subject.split()) for other in chosen)
-        clumsiness = len(phrase.subject) / 60 + 0.4 * repeats + 0.5 * ("…" in phrase.subject)
+        words, others = set(phrase.subject.split()), [set(other.subject.split()) for other in chosen]
+        repeats = max((len(words & other) / min(len(words), len(other)) for other in others), default=0)
+        clumsiness = max(len(phrase.subject) - 32, 0) / 30 + 0.8 * repeats + 0.5 * ("…" in phrase.subject)
         return phrase.strength + ruled_out(phrase) - clumsiness
 
     while phrases and len(chosen) < MOST_PHRASES:
@@ -111,7 +111,8 @@ def _phrase(trait: Trait, cluster: int, may_quote: bool) -> Phrase | None:
     if effect < 0 and profile.zeros[cluster] >= NEARLY_ALL and may_quote:
         return Phrase(trait, "no", profile.label, -effect, profile.zeros[:-1] >= 0.5)
     grade = (("early", "late") if profile.style in ("date", "year") else ("low", "high"))[int(effect > 0)]
-    return Phrase(trait, grade, profile.label, abs(effect), trait.effects * np.sign(effect) >= NOTABLE / 2)
+    strength = abs(effect) / (2 if profile.medians[cluster] == profile.medians[-1] else 1)  # Then most rows are usual.
+    return Phrase(trait, grade, profile.label, strength, trait.effects * np.sign(effect) >= NOTABLE / 2)
 
 
 def _middle(profile: AnyProfile, cluster: int) -> Phrase | None:

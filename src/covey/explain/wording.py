@@ -109,7 +109,10 @@ def _label(header: str, keeps_case: bool, shouting: bool) -> str:
     if not any(map(str.isalpha, text)):
         return title(header)
     words = (text if " " in text else HUMP.sub(" ", text)).replace("_", " ").split()
-    text = " ".join(words[1:] if len(words) > 1 and words[0].lower() in PREFIXES and words[1] != "of" else words)
+    text = (
+        " ".join(words[1:] if len(words) > 1 and words[0].lower() in PREFIXES and words[1] != "of" else words)
+        or "unnamed"
+    )
     if len(text) > LONGEST_LABEL:
         text = _abridged(text)
     text = SEPARATOR.sub(": ", text)
