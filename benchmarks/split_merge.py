@@ -43,4 +43,5 @@ def agreement(sets: list[Labelled], least: float) -> Result:
         require((ours := score(found)) >= least, f"the adjusted Rand index is {ours:.3f}, under {least}")
         return f"adjusted Rand index {ours:.3f}, Genie {score(peers['Genie']):.3f}"
 
-    return compete(partial(label, partial(covey.SplitMerge, random_state=0)), {"Genie": partial(label, Genie)}, check)
+    ours = partial(label, partial(covey.SplitMerge, random_state=0))
+    return compete(ours, {"Genie": partial(label, Genie)}, check, memory=len(sets) == 1)
