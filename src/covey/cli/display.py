@@ -123,7 +123,7 @@ def _remarks(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary["restates"]:
         yield "Columns", summary["restates"]["text"]
     if len(summary["important"]) > 1:
-        yield "Columns", f"Matter most: {listed([entry['column'] for entry in summary['important'][:5]])}."
+        yield "Columns", f"Matter most: {listed([entry['title'] for entry in summary['important'][:5]])}."
     if summary["no_difference"]:
         yield "Columns", f"Made no difference: {listed(summary['no_difference'])}."
     if unused := [f"{column['name']} ({column['why_role']})" for column in summary["columns"] if not column["used"]]:

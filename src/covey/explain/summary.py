@@ -70,7 +70,10 @@ def explain(
             }
             for cluster, number in enumerate(numbers)
         ],
-        "important": [{"column": p.column.name, "importance": round(p.importance, 3)} for p in important[:MOST_RANKED]],
+        "important": [
+            {"column": p.column.name, "title": p.title, "importance": round(p.importance, 3)}
+            for p in important[:MOST_RANKED]
+        ],
         "no_difference": idle if len(numbers) > 1 else [],
         "rule_accuracy": accuracy,
         "restates": finder.restated(),
