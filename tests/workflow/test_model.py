@@ -1,7 +1,9 @@
 import io
 import json
 import pickle
+import sqlite3
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -171,3 +173,20 @@ def test_the_query_names_columns_as_they_were_written_and_keeps_an_existing_clus
     assert [label for (label,) in labels] == result.labels.tolist()
     with pytest.raises(InputError, match="sets outliers aside"):
         covey.cluster(shop, 2, outliers="aside").model.sql()
+
+
+@pytest.mark.parametrize("metric", ["manhattan", "cosine", "correlation"])
+def test_the_query_settles_ties_and_rows_without_direction_as_the_model_does(metric):
+    rows = np.random.default_rng(0).integers(3, size=(200, 3))
+    kinds = dict.fromkeys("abc", "number")
+    result = covey.cluster(
+        pl.DataFrame(rows, list("abc")), 5, method="medoids", metric=metric, scaling="none", kinds=kinds
+    )
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE data (a, b, c)")
+        database.executemany("INSERT INTO data VALUES (?, ?, ?)", rows.tolist())
+        labels = np.array([row[-2] for row in database.execute(result.model.sql())])
+    # Equal angles differ by rounding, so only Manhattan's ties are exact.
+    clear = (result.added["confidence"].to_numpy() != 0) | (metric == "manhattan")
+    assert labels[clear].tolist() == result.labels[clear].tolist()
+    assert (-1 in labels) == (metric != "manhattan")

@@ -117,6 +117,8 @@ def test_repairs_change_the_clusters(blobs):
     assert covey.cluster(blobs, 4, merge_close=True).labels.tolist() == GROUPS.tolist()
     assert covey.cluster(blobs, 2, split_loose=True).labels.tolist() == GROUPS.tolist()
     assert covey.cluster(blobs, 3, dissolve=35).summary["k"] == 2
+    with pytest.raises(InputError, match="--dissolve 60 would leave no cluster"):
+        covey.cluster(blobs, 3, dissolve=60)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -200,6 +202,8 @@ def test_k_may_run_from_one_to_the_number_of_distinct_rows():
     assert covey.cluster(frame, 2).labels.tolist() == [0, 0, 1, 0]
     with pytest.raises(InputError, match="3 clusters from 2 distinct rows"):
         covey.cluster(frame, 3)
+    with pytest.raises(InputError, match="3 clusters from 2 distinct rows"):
+        covey.cluster([[1.5, 0], [2.5, 0], [0, 3.5], [0, 7.5]], 3, metric="cosine", scaling="none")
 
 
 @pytest.mark.filterwarnings("error")
@@ -208,6 +212,7 @@ def test_huge_values_leave_the_summary_finite(blobs, scaling):
     result = covey.cluster(blobs * 1.7e307, 3, scaling=scaling)
     assert result.labels.tolist() == GROUPS.tolist()
     assert json.loads(json.dumps(result.summary, allow_nan=False)) == result.summary
+    assert result.summary["clusters"][1]["centre"]["x"] == pytest.approx(9 * 1.7e307, rel=0.05)
 
 
 @pytest.mark.parametrize(

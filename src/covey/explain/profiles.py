@@ -182,7 +182,9 @@ def _profile_numbers(pairs: list[tuple[Column, str]], members: Members) -> list[
     explained = (sampled * effects**2).sum(axis=1) / np.maximum(sampled.sum(axis=1), 1)
     importance = _beyond_chance(explained, sampled.sum(axis=1), len(starts))
     with np.errstate(invalid="ignore", over="ignore"):
-        means = middle + _totals(np.where(kept, values - middle, 0), members) / _totals(kept, members)
+        shrink = np.where((np.abs(values) > 1e290).any(axis=1, keepdims=True), 2.0**-64, 1)  # or sums would overflow
+        offsets = _totals(np.where(kept, values * shrink - middle * shrink, 0), members) / _totals(kept, members)
+        means = (middle * shrink + offsets) / shrink
         shares = [_totals(cells, members) / counts for cells in (values > middle, values < middle, values == 0)]
     return [
         NumberProfile(column, label, effect[:, None], float(share), *rest)

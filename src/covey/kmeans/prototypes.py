@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from covey.compute.angles import ANGULAR
 from covey.compute.checks import largest_magnitude, read_only, rescaled, safe_exponent
 from covey.compute.distances import nearest, squared_errors
 from covey.compute.metrics import METRICS, prepare
@@ -20,7 +21,6 @@ _EXTRA, _EXTRA_VALUES = 256, 2**21  # whichever allows fewer sets the default li
 _SAMPLE, _SAMPLE_OF_CLUSTER = 16_000, 64  # rows from which cells are cut: in all, and at least from each cluster
 _PRICE = 2e-4  # the agreement that another prototype must bring
 _ROUNDS, _SETTLING = 24, 2
-_ANGULAR = ("cosine", "correlation")
 
 
 class Prototypes(NamedTuple):
@@ -50,7 +50,7 @@ class _Labelled(NamedTuple):
 
     def points(self, cells: np.ndarray) -> np.ndarray:
         means = self.means(cells)
-        return on_sphere(means, np.eye(1, means.shape[1])) if self.metric in _ANGULAR else means
+        return on_sphere(means, np.eye(1, means.shape[1])) if self.metric in ANGULAR else means
 
     def owners(self, cells: np.ndarray) -> np.ndarray:
         """Each cell's label."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
+from covey.compute.angles import has_direction
 from covey.compute.checks import as_rows, check_choice, check_integer, read_only
 from covey.compute.estimators import as_random
 from covey.compute.metrics import unit_rows
@@ -66,6 +67,8 @@ class Study:
         k, random, errors = int(labels.max()) + 1, self.random(), []
         for _ in range(np.clip(_SHUFFLED_ROWS // len(labels), 1, _MOST_SHUFFLES)):
             rows = self.columns.shuffled(self.rows, random, np.zeros_like(labels) if within is None else within)
+            lost = ~has_direction(rows, self.metric)  # The estimator would refuse these, so they stay as they were.
+            rows[lost] = self.rows[lost]
             errors.append(sse(rows, self.sweep(rows).labellings([k])[k]))
         return float(1 - sse(self.rows, labels) / np.mean(errors)) if any(errors) else 0.0
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from covey.compute.metrics import prepare
 from covey.explain.summary import id_column
 from covey.kmeans.prototypes import FEWEST_ROWS
 from covey.selection.search import USUAL
@@ -16,7 +17,7 @@ from covey.tables.source import InputError, counted, name_key
 from covey.tables.table import Table
 from covey.workflow.model import ADDED, Model
 from covey.workflow.options import Options
-from covey.workflow.placing import measurable, take
+from covey.workflow.placing import count_distinct, measurable, take
 
 _OUR_COLUMN = re.compile(rf"({'|'.join(ADDED)}|level_\d+)(_\d+)?")
 
@@ -62,7 +63,9 @@ def rows_to_fit(features: Features, flagged: np.ndarray, k: int | None, options:
     candidates = [] if options.outliers == "keep" or (options.outliers == "flag" and options.has_limits) else [~flagged]
     for kept in candidates if options.outliers == "aside" else [*candidates, np.ones_like(flagged)]:
         fitted = take(features, kept)
-        if (distinct := _count_distinct(fitted.rows, most)) == most and len(fitted.rows) >= FEWEST_ROWS:
+        if (distinct := count_distinct(prepare(fitted.rows, options.chosen_metric), most)) == most and len(
+            fitted.rows
+        ) >= FEWEST_ROWS:
             return fitted
     raise InputError(f"Cannot make {most:,} clusters from {counted(distinct, 'distinct row')}. Ask for fewer.")
 
@@ -82,12 +85,3 @@ def _from_earlier_run(names: list[str]) -> set[str]:
     """One such name may be chance, but not all of them together."""
     matches = {name: match[1] for name in names if (match := _OUR_COLUMN.fullmatch(name))}
     return set(matches) if set(matches.values()) >= set(ADDED) else set()
-
-
-def _count_distinct(rows: np.ndarray, enough: int) -> int:
-    seen = set()
-    for row in rows:
-        seen.add((row + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
-        if len(seen) == enough:
-            break
-    return len(seen)

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from covey.compute.angles import ANGULAR
 from covey.compute.checks import check_choice, check_integer, check_number
 from covey.compute.metrics import ALIASES
 from covey.tables.features import PrepareOptions
@@ -164,7 +165,7 @@ class Options:
             takers = [other.name for other in METHODS.values() if name in other.takes]
             if takers and name not in method.takes:
                 raise InputError(f"{method.name} does not take {_flag(name)}. These methods do: {', '.join(takers)}.")
-        if self.similarity is not None and metric not in ("cosine", "correlation"):
+        if self.similarity is not None and metric not in ANGULAR:
             raise InputError(f"--similarity needs the cosine or correlation metric, not {metric}. Use --height.")
         if metric not in method.metrics:
             raise InputError(f"{method.name} does not take the metric {metric!r}, only {', '.join(method.metrics)}.")

@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from covey import repair
+from covey.compute.angles import ANGULAR
 from covey.compute.checks import read_only
 from covey.compute.distances import pairwise
-from covey.compute.metrics import METRICS, prepare, unit_rows
+from covey.compute.metrics import METRICS, prepare
 from covey.hierarchy.tree import Tree
 from covey.kmeans.prototypes import FEWEST_ROWS, Prototypes, find_prototypes
+from covey.kmeans.shard import on_sphere
 from covey.tables.features import Features, nearest_observed
 from covey.tables.source import InputError, counted
 from covey.workflow.methods import METHODS
 from covey.workflow.options import Options
-from covey.workflow.placing import nearest_prototypes
+from covey.workflow.placing import count_distinct, nearest_prototypes
 
 SET_ASIDE = -1
 _MOST_REFILLS, _SETTLED = 8, 0.001  # Gaps are estimated again until at most this share of the rows change cluster.
@@ -94,6 +96,8 @@ def _fit(rows: np.ndarray, k: int | None, options: Options) -> tuple[Any, dict[s
     height = options.cut_height
     estimator = estimator_for(options, max([k or 1, *options.levels]) if k or height is not None else None)
     labels = np.asarray(estimator.fit_predict(rows))
+    if k and options.chosen_method.is_ours and (filled := np.count_nonzero(np.bincount(labels))) < k:
+        raise InputError(f"{options.chosen_method.name} fills only {filled:,} of {k:,} clusters here. Ask for fewer.")
     if not options.levels and height is None:
         return estimator, {"cluster": _repaired(rows, labels, options)}
     tree, leaves = estimator.tree_, _leaves(estimator)
@@ -118,6 +122,8 @@ def _repaired(rows: np.ndarray, labels: np.ndarray, options: Options) -> np.ndar
         labels = repair.split_loose(rows, labels, random_state=options.seed)
     if options.merge_close:
         labels = repair.merge_close(rows, labels)
+    if (options.dissolve or 0) > (largest := np.bincount(labels[labels >= 0], minlength=1).max()):
+        raise InputError(f"--dissolve {options.dissolve} would leave no cluster: the largest has {largest:,} rows.")
     return repair.dissolve_tiny(rows, labels, options.dissolve) if options.dissolve else labels
 
 
@@ -128,9 +134,10 @@ def _with_gaps_estimated(features: Features, k: int, seed: int) -> np.ndarray:
     means, labels = METHODS["kmeans"].build(k, "euclidean", seed).fit(features.rows), np.full(len(features.rows), -1)
     for _ in range(_MOST_REFILLS):
         earlier, labels = labels, nearest_observed(features, means.cluster_centers_).target
-        if np.mean(labels != earlier) <= _SETTLED:
+        refilled = features.refilled(labels)
+        if np.mean(labels != earlier) <= _SETTLED or count_distinct(refilled.rows, k) < k:
             break
-        features = features.refilled(labels)
+        features = refilled
         means.set_params(init=means.cluster_centers_).fit(features.rows)
     return features.rows
 
@@ -154,8 +161,8 @@ def _without_records(prototypes: Prototypes, rows: np.ndarray) -> tuple[Prototyp
         distances = pairwise(rows, points[block], METRICS[metric])
         near = np.sort(np.argpartition(distances, FEWEST_ROWS - 1, axis=0)[:FEWEST_ROWS], axis=0)
         points[block] = rows[near].mean(axis=0)
-    if metric in ("cosine", "correlation"):
-        points[exposed] = unit_rows(points[exposed])
+    if metric in ANGULAR:
+        points[exposed] = on_sphere(points[exposed], np.eye(1, points.shape[1]))
     note = (
         f"So that the model holds no one's record, it places {counted(len(exposed), 'cluster')} of under "
         f"{FEWEST_ROWS} rows at the mean of the {FEWEST_ROWS} nearest."

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from covey.compute.angles import has_direction
 from covey.compute.checks import read_only
 from covey.compute.distances import Nearest, nearest
 from covey.compute.metrics import METRICS, prepare
@@ -29,9 +30,17 @@ def take(features: Features, kept: np.ndarray) -> Features:
 
 def measurable(features: Features, metric: str) -> Features:
     """Without the rows that have no direction, if the metric is an angle."""
-    if metric == "correlation":
-        return take(features, np.ptp(features.rows, axis=1) > 0)
-    return take(features, np.count_nonzero(features.rows, axis=1) > 0) if metric == "cosine" else features
+    return take(features, has_direction(features.rows, metric))
+
+
+def count_distinct(rows: np.ndarray, enough: int) -> int:
+    """The number of different rows, counted only until there are enough."""
+    seen = set()
+    for row in rows:
+        seen.add((row + 0.0).tobytes())  # Adding zero turns -0.0 into 0.0.
+        if len(seen) == enough:
+            break
+    return len(seen)
 
 
 def nearest_prototypes(features: Features, prototypes: Prototypes) -> np.ndarray:

@@ -7,6 +7,7 @@ prototypes, or nests deeper than SQLite's parser allows.
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from covey.compute.angles import ANGULAR
 from covey.kmeans.prototypes import Prototypes
 from covey.tables.features import Recipe
 from covey.tables.features.categories import CategoryStep
@@ -48,10 +49,10 @@ def query(
     parts = ", ".join(f"p{feature}" for feature in range(recipe.width))
     clusters = sorted(set(prototypes.clusters.tolist()))
     points = (
-        ", ".join([str(int(cluster)), *map(literal, point)])
-        for cluster, point in zip(prototypes.clusters, prototypes.points, strict=True)
+        ", ".join([str(place), str(int(cluster)), *map(literal, point)])
+        for place, (cluster, point) in enumerate(zip(prototypes.clusters, prototypes.points, strict=True))
     )
-    tables.append(_values(f"covey_prototypes (cluster, {parts})", points))
+    tables.append(_values(f"covey_prototypes (prototype, cluster, {parts})", points))
     tables.append(_values("covey_names (cluster, name)", (f"{int(n)}, {string(names[n])}" for n in clusters)))
     definitions = ",\n".join(tables)
     return f"""\
@@ -59,8 +60,8 @@ def query(
 WITH
 {definitions},
 covey_ranks AS (
-  SELECT covey_row, cluster,
-    ROW_NUMBER() OVER (PARTITION BY covey_row ORDER BY {_distance(recipe, prototypes.metric)}, cluster) AS place
+  SELECT covey_row, {_cluster(recipe.width, prototypes.metric)} AS cluster,
+    ROW_NUMBER() OVER (PARTITION BY covey_row ORDER BY {_distance(recipe, prototypes.metric)}, prototype) AS place
   FROM covey_{earlier} CROSS JOIN covey_prototypes),
 covey_labels AS MATERIALIZED (
   SELECT covey_row,
@@ -120,6 +121,14 @@ def _feature_stages(recipe: Recipe, steps: list[NumberStep | CategoryStep]) -> d
             for number, (*axis, mean) in enumerate(recipe.projection.T)
         }
     return stages
+
+
+def _cluster(width: int, metric: str) -> str:
+    """The prototype's, unless the metric is an angle and the row has no direction."""
+    if metric not in ANGULAR:
+        return "cluster"
+    size = total([f"ABS(f{number}{' - f0' * (metric == 'correlation')})" for number in range(width)])
+    return f"CASE WHEN {size} = 0 THEN -1 ELSE cluster END"
 
 
 def _distance(recipe: Recipe, metric: str) -> str:
