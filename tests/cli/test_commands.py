@@ -10,13 +10,13 @@ from contextlib import closing
 from dataclasses import fields
 from pathlib import Path
 
-import numba
 import polars as pl
 import pytest
 from processes import run_python
 
 from covey.cli import main
-from covey.cli.terminal import COMPILING, show_progress
+from covey.cli.terminal import show_progress
+from covey.compute import jit
 from covey.workflow.options import Options
 
 ROOT = Path(__file__).parents[2]
@@ -116,15 +116,15 @@ def test_column_names_are_neither_markup_nor_control_codes(covey):
         assert "[/bold]x" in out or "Cluster" in out
 
 
-def test_a_terminal_is_told_when_kernels_compile(capsys, monkeypatch):
+def test_a_terminal_is_told_once_that_kernels_compile(capsys, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    function = numba.njit(lambda: 1)
-    for compiles in True, False:
+    jit._tell_terminal.cache_clear()
+    for told in True, False:
         with show_progress():
-            function()
-        assert (COMPILING in capsys.readouterr().err) == compiles
+            jit.inline(lambda: 1).compile(())
+        assert (jit.COMPILING in capsys.readouterr().err) == told
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +8,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from strategies import blobs, dtypes, matrices
 
+from covey.compute import neighbours
 from covey.compute.metrics import METRICS, prepare
 from covey.compute.neighbours import nearest_neighbours
 from covey.compute.spatial import spatial_order
@@ -16,7 +19,10 @@ def assert_as_brute_force(rows, count, name="euclidean"):
     distances = cdist(rows, rows, "cityblock" if name == "manhattan" else name)
     np.fill_diagonal(distances, np.inf)
     expected = distances.argsort(axis=1, kind="stable")[:, :count]
-    found = nearest_neighbours(prepare(rows, name), count, METRICS[name])
+    with patch.object(neighbours, "_SMALL", 0):
+        found = nearest_neighbours(prepare(rows, name), count, METRICS[name])
+    with patch.object(neighbours, "_SMALL", np.inf):
+        np.testing.assert_equal(nearest_neighbours(prepare(rows, name), count, METRICS[name]), found)
     np.testing.assert_array_equal(found.rows, expected)
     np.testing.assert_allclose(found.distances, np.take_along_axis(distances, expected, 1), rtol=1e-9)
 
@@ -42,8 +48,9 @@ def test_groups_too_far_apart_for_float32(gap):
 
 
 @pytest.mark.parametrize("scale", [2.0**-700, 2.0**-60, 2.0**700])
-def test_units_change_nothing(scale):
-    rows = blobs(200, 2, 3)
+@pytest.mark.parametrize("count", [200, 3000])
+def test_units_change_nothing(count, scale):
+    rows = blobs(count, 2, 3)
     plain, scaled = (nearest_neighbours(each, 3, METRICS["euclidean"]) for each in (rows, rows * scale))
     np.testing.assert_array_equal(scaled.rows, plain.rows)
     np.testing.assert_array_equal(scaled.distances, plain.distances * scale)

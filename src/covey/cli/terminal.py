@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-COMPILING = "compiling for this CPU, on the first run only"
+from covey.compute.progress import on_progress
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -44,24 +44,12 @@ def show_progress() -> Iterator[None]:
 def _bar() -> Iterator[None]:
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    columns = TimeElapsedColumn(), BarColumn(20), TextColumn("{task.description}"), TextColumn("{task.fields[wait]}")
+    columns = TimeElapsedColumn(), BarColumn(20), TextColumn("{task.description}")
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("starting", wait="")
-        from numba.core import event
-
-        from covey.compute.progress import on_progress
-
-        class Compiling(event.Listener):
-            """Numba tells of a kernel only when it is not in the cache."""
-
-            def on_start(self, _: Any) -> None:
-                bar.update(task, wait=f"({COMPILING})")
-
-            def on_end(self, _: Any) -> None:
-                """Another kernel is sure to follow, so the notice stays."""
+        task = bar.add_task("starting")
 
         def advance(step: str, done: int, total: int) -> None:
             bar.update(task, description=step, completed=100 * done / (total + 1))  # A full bar would stop the clock.
 
-        with on_progress(advance), event.install_listener("numba:compile", Compiling()):
+        with on_progress(advance):
             yield

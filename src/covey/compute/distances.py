@@ -34,7 +34,7 @@ def pairwise(rows: Any, targets: np.ndarray, metric: Metric, dtype: type = np.fl
     distances: np.ndarray = np.empty((count, len(targets)), dtype)
 
     def fill(start: int, stop: int) -> None:
-        _fill_distances(rows[start:stop], targets, metric, _new_panel(rows), distances[start:stop])
+        _fill_distances(read_only(rows[start:stop]), targets, metric, _new_panel(rows), distances[start:stop])
 
     run_blocks(fill, len(rows), _cost(targets), step="distances")
     return distances
@@ -50,7 +50,7 @@ def nearest(rows: Any, targets: np.ndarray, metric: Metric, picks: np.ndarray | 
         return Nearest(found.target, finished(found.distance, metric), finished(found.runner_up, metric))
 
     def search(start: int, stop: int) -> None:
-        _find_nearest(start, stop, rows, picks, targets, metric, _new_panel(rows), found)
+        _find_nearest(start, stop, read_only(rows), picks, targets, metric, _new_panel(rows), found)
 
     run_blocks(search, len(picks), _cost(targets))
     return found
@@ -64,7 +64,7 @@ def squared_errors(rows: Any, centres: np.ndarray, labels: np.ndarray) -> np.nda
         return errors
 
     def fill(start: int, stop: int) -> None:
-        _fill_errors(rows[start:stop], centres, labels[start:stop], errors[start:stop])
+        _fill_errors(read_only(rows[start:stop]), centres, labels[start:stop], errors[start:stop])
 
     run_blocks(fill, len(rows), 2 + rows.shape[1] / 3)
     return errors
@@ -72,7 +72,7 @@ def squared_errors(rows: Any, centres: np.ndarray, labels: np.ndarray) -> np.nda
 
 def squared_moves(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """Each centre's squared distance from where it was."""
-    return squared_errors(read_only(after), before, np.arange(len(after), dtype=np.int32))
+    return squared_errors(after, before, np.arange(len(after), dtype=np.int32))
 
 
 def finished(squares: np.ndarray, metric: Metric) -> np.ndarray:

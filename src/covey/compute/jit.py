@@ -1,30 +1,31 @@
-"""The compile policy for every kernel, and a cache that is never stale."""
+"""The compile policy for every kernel: Numba's pipeline, without the work that kernels never need."""
 
 import gc
-import hashlib
-import inspect
-import re
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
+from covey.compute.cache import KernelCache
+
+COMPILING = "covey: compiling for this CPU. Later runs will not wait for it."
+
 # Kernels allocate nothing, so they need no reference counting (_nrt), which halves the time to compile them.
 _POLICY: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_PACKAGE = Path(__file__).parents[1]
+# These serve `with`, closures, array expressions and Numba's own inlining, none of which a kernel may use.
+_IDLE_PASSES = {"with_lifting", "inline_closure_likes", "nopython_rewrites"}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial function that Python calls. It releases the GIL and is cached on disk."""
     compiled: Any = numba.njit(nogil=True, pipeline_class=_LeanCompiler, **_POLICY)(function)
     with suppress(RuntimeError):  # Numba found no folder that it can write to
-        compiled._cache = _KernelCache(function)
+        compiled._cache = KernelCache(function)
     return compiled
 
 
@@ -35,6 +36,13 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _KernelLibrary(JITCodeLibrary):
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            if function.name.startswith("_ZN7cpython"):  # it only unpacks Python's arguments, at length
+                function.attributes.add("noinline")
+                function.attributes.add("optnone")
+        super().add_ir_module(module)
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
@@ -56,17 +64,44 @@ class _InlineLibrary(_KernelLibrary):
         super()._finalize_specific()
 
 
+class _Typing:
+    """A typing context that remembers. Numba searches all its templates again for each `a + b` that it meets."""
+
+    def __init__(self, context: Any) -> None:
+        self._context, self._signatures = context, dict[Any, Any]()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        call = function, tuple(arguments), tuple(dict(keywords).items())
+        if self._signatures.get(call) is None:
+            self._signatures[call] = self._context.resolve_function_type(function, arguments, keywords)
+        return self._signatures[call]
+
+
+_typing_for = cache(_Typing)
+
+
 class _LeanCompiler(Compiler):
     """Numba optimises each function three times, and makes machine code even for one that is only ever inlined.
 
-    Here a kernel is optimised once, with its helpers in place. Should Numba rename a method that the libraries
-    override, compiling only takes longer.
+    Here a kernel is optimised once, with its helpers in place. Should Numba rename a pass or a method that is
+    overridden here, compiling only takes longer.
     """
 
+    def define_pipelines(self) -> Any:
+        pipelines = super().define_pipelines()
+        for pipeline in pipelines:
+            pipeline.passes = [entry for entry in pipeline.passes if entry[0].name() not in _IDLE_PASSES]
+        return pipelines
+
     def compile_extra(self, function: Any) -> Any:
+        _tell_terminal()
         library = _InlineLibrary if self.state.flags.forceinline else _KernelLibrary
         self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
+        self.state.typingctx = _typing_for(self.state.typingctx)
         collecting = gc.isenabled()
         gc.disable()  # compiling makes objects so fast that the collector would scan the whole heap again and again
         try:
@@ -77,40 +112,7 @@ class _LeanCompiler(Compiler):
 
 
 @cache
-def _source_stamp(path: Path) -> str:
-    """Numba watches only a kernel's own file, but a kernel holds code and constants from all that it imports."""
-    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())  # type: ignore[attr-defined]
-    sources = [path]
-    for source in sources:
-        digest.update(text := source.read_bytes())
-        for package, module in re.findall(rb"^from covey\.(\w+)(?:\.| import )(\w+)", text, re.MULTILINE):
-            imported = _PACKAGE / package.decode() / f"{module.decode()}.py"
-            if imported not in sources and imported.exists():
-                sources.append(imported)
-    return digest.hexdigest()
-
-
-class _FilePerEntry(IndexDataCacheFile):
-    """Files named by what they hold. Numba's shared index can mix up entries that two processes save at once."""
-
-    def _name(self, key: Any) -> str:
-        digest = hashlib.sha256(f"{self._source_stamp} {key}".encode())
-        return self._data_name(int(digest.hexdigest()[:16], 16))
-
-    def load(self, key: Any) -> Any:
-        with suppress(Exception):  # absent or damaged: compile again
-            return self._load_data(self._name(key))
-
-    def save(self, key: Any, data: Any) -> None:
-        self._save_data(self._name(key), data)
-
-
-class _KernelCache(FunctionCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = _source_stamp(Path(inspect.getfile(function)))
-        self._cache_file = _FilePerEntry(self.cache_path, self._impl.filename_base, stamp)
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # a full or read-only disk means uncached
-            super().save_overload(sig, data)
+def _tell_terminal() -> None:
+    with suppress(AttributeError, OSError, ValueError):  # standard error may be absent or closed
+        if sys.stderr.isatty():
+            print(COMPILING, file=sys.stderr)

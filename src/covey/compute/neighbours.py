@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.compute.boxes import Boxes, box_order, build_boxes
-from covey.compute.checks import largest_magnitude, refuse_overflow, require_memory, rescaled, safe_exponent
+from covey.compute.checks import largest_magnitude, read_only, refuse_overflow, require_memory, rescaled, safe_exponent
 from covey.compute.distances import finished
 from covey.compute.duplicates import first_copies
 from covey.compute.jit import inline, kernel
@@ -16,6 +16,7 @@ from covey.compute.tile import ABSOLUTE_DIFFERENCE, LARGEST_DIFFERENCE, SQUARED_
 from covey.compute.walk import CANDIDATE, QUERY, Walk, new_walk, next_candidate, set_reach, start_walk
 
 _FORESIGHT = 4.0  # how far past its group's shortest link a point looks, so that later searches can skip it
+_SMALL = 2**26  # steps; a scan this short takes milliseconds, and spares a first run the compiling of the walk
 
 
 class Neighbours(NamedTuple):
@@ -57,20 +58,32 @@ def nearest_neighbours(rows: np.ndarray, count: int, metric: Metric) -> Neighbou
     if not 0 < count < len(rows):
         raise ValueError(f"each of {len(rows)} rows cannot have {count} neighbours")
     exponent = safe_exponent(largest_magnitude(rows))
+    small = len(rows) ** 2 * (rows.shape[1] + count + 8) <= _SMALL
+    neighbours, values = (_by_scan if small else _by_walk)(rescaled(rows, exponent), count, metric)
+    distances = finished(values, metric)
+    if exponent:
+        distances = rescaled(distances, -exponent * (2 if _sums_squares(metric) and not metric.root else 1))
+        refuse_overflow(distances, "a distance")
+    return Neighbours(neighbours, distances)
+
+
+def _by_scan(rows: np.ndarray, count: int, metric: Metric) -> Lists:
+    lists = Lists(np.full((len(rows), count), -1), np.full((len(rows), count), np.inf))
+    _scan(read_only(np.ascontiguousarray(rows, np.float64)), np.arange(len(rows)), metric, lists)
+    return lists
+
+
+def _by_walk(rows: np.ndarray, count: int, metric: Metric) -> Lists:
     stand_ins = _stand_ins(rows, count)
     kept = np.flatnonzero(stand_ins == np.arange(len(rows)))
-    index = build_index(rescaled(rows if len(kept) == len(rows) else rows[kept], exponent))
+    index = build_index(rows if len(kept) == len(rows) else rows[kept])
     lists, points = Lists.room_for(len(kept), count), np.arange(len(kept))
     fill_lists(index, points, metric, np.full(len(kept), np.inf), lists)
 
     numbers, places = kept[index.rows], np.empty(len(rows), np.int64)
     places[numbers] = points
     places = places[stand_ins]
-    distances = finished(lists.values.take(places, axis=0), metric)
-    if exponent:
-        distances = rescaled(distances, -exponent * (2 if _sums_squares(metric) and not metric.root else 1))
-        refuse_overflow(distances, "a distance")
-    return Neighbours(numbers[lists.points].take(places, axis=0), distances)
+    return Lists(numbers[lists.points].take(places, axis=0), lists.values.take(places, axis=0))
 
 
 def _sums_squares(metric: Metric) -> bool:
@@ -102,6 +115,16 @@ def fill_lists(index: Index, queries: np.ndarray, metric: Metric, shortest: np.n
     run_blocks(
         search, len(queries), 40 * lists.points.shape[1] + met * columns / 64, multiple=TILE_ROWS, step="neighbours"
     )
+
+
+@kernel
+def _scan(points: np.ndarray, rows: np.ndarray, metric: Metric, lists: Lists) -> None:
+    last = np.uint64(lists.points.shape[1] - 1)
+    for point in range(np.uint64(len(points))):
+        for candidate in range(np.uint64(len(points))):
+            value = _exact_value(points, point, candidate, metric)
+            if value < lists.values[point, last] and candidate != point:
+                _insert(lists, rows, point, candidate, value)
 
 
 @kernel
