@@ -160,8 +160,8 @@ def _without_duplicates(rows: np.ndarray, masses: np.ndarray, method: Method, me
 
 def _matrix_is_quicker(count: int, columns: int, method: Method, metric: Metric) -> bool:
     """In many columns boxes prune little, and searches measure each pair several times over."""
-    passes = 1 if method.reducible and not needs_rows(method, metric) else 4
-    return count <= _SMALL or (method.combine != LEAST and matrix_cost(count) < passes * count**2 * columns / 32)
+    passes = 1 if method.combine == LEAST or (method.reducible and not needs_rows(method, metric)) else 4
+    return count <= _SMALL or matrix_cost(count) < passes * count**2 * columns / 32
 
 
 def _in_matrix(rows: np.ndarray, masses: np.ndarray, method: Method, metric: Metric) -> Merges:
