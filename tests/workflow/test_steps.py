@@ -139,12 +139,14 @@ def test_outliers_may_be_set_aside_or_kept_in_the_fit(blobs):
     assert np.bincount(covey.cluster(blobs, 4, scaling="none", outliers="keep").labels).tolist() == [49, 40, 30, 1]
 
 
-def test_many_gaps_form_no_clusters_of_their_own():
-    random = np.random.default_rng(0)
-    rows = random.normal(3 * random.normal(size=(3, 8))[GROUPS])
-    rows[random.random(rows.shape) < 0.25] = np.nan
-    result = covey.cluster(rows, 3)
-    assert adjusted_rand_score(GROUPS, result.labels) > 0.9
+@pytest.mark.parametrize("share", [0.04, 0.25])
+def test_gaps_form_no_clusters_of_their_own(share):
+    random, groups = np.random.default_rng(0), GROUPS.repeat(10)
+    rows = random.normal(8 * np.tile(np.eye(3), 2)[groups])
+    rows[random.random(rows.shape) < share] = np.nan
+    result = covey.cluster(rows)
+    assert (result.summary["k"], result.summary["verdict"]) == (3, "natural")
+    assert adjusted_rand_score(groups, result.labels) > 0.9
     assert result.model.assign(rows).labels.tolist() == result.labels.tolist()
 
 

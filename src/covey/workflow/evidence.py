@@ -39,10 +39,9 @@ class Evidence(NamedTuple):
     cross_check: dict[str, Any] | None
 
 
-def study_k(fitted: Features, options: Options) -> Choice:
+def study_k(fitted: Features, allowed: range, options: Options) -> Choice:
     """The criteria at every k that the size limits allow, and the k that they favour."""
     report("choosing k", 0, 1)
-    allowed = options.allowed_ks(len(fitted.rows))
     ks = allowed[:USUAL] if options.has_limits and allowed[0] <= USUAL else None
     return choose_k(fitted.rows, ks, **_study(fitted, options))
 

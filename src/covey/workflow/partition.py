@@ -14,14 +14,13 @@ from covey.compute.metrics import METRICS, prepare
 from covey.hierarchy.tree import Tree
 from covey.kmeans.prototypes import FEWEST_ROWS, Prototypes, find_prototypes
 from covey.kmeans.shard import on_sphere
-from covey.tables.features import Features, nearest_observed
+from covey.tables.features import Features
 from covey.tables.source import InputError, counted
-from covey.workflow.methods import METHODS
+from covey.workflow.gaps import with_gaps_at_means
 from covey.workflow.options import Options
-from covey.workflow.placing import count_distinct, nearest_prototypes
+from covey.workflow.placing import nearest_prototypes
 
 SET_ASIDE = -1
-_MOST_REFILLS, _SETTLED = 8, 0.001  # Gaps are estimated again until at most this share of the rows change cluster.
 
 Cuts = Mapping[str, np.ndarray]  # by output column: "cluster", and one for each level
 
@@ -56,10 +55,10 @@ class Partition:
         return replace(self, cuts={**self.cuts, name: labels}, tags={**self.tags, name: numbers[self.tags[name]]})
 
 
-def find_partition(features: Features, fitted: Features, k: int | None, options: Options) -> Partition:
+def find_partition(features: Features, fitted: Features, drawn: Features, k: int | None, options: Options) -> Partition:
     """Cluster the `fitted` rows, and label all the `features`' rows. Clusters are numbered from the largest."""
     is_fitted = fitted.usable[features.usable]
-    rows = fitted.rows if k is None else _with_gaps_estimated(fitted, k, options.seed)
+    rows = with_gaps_at_means(fitted, drawn, k, options.seed) if k else fitted.rows
     estimator, cuts = _fit(rows, k, options)
     finest = max(cuts.values(), key=np.max)
     if finest.max() < 0:
@@ -125,21 +124,6 @@ def _repaired(rows: np.ndarray, labels: np.ndarray, options: Options) -> np.ndar
     if (options.dissolve or 0) > (largest := np.bincount(labels[labels >= 0], minlength=1).max()):
         raise InputError(f"--dissolve {options.dissolve} would leave no cluster: the largest has {largest:,} rows.")
     return repair.dissolve_tiny(rows, labels, options.dissolve) if options.dissolve else labels
-
-
-def _with_gaps_estimated(features: Features, k: int, seed: int) -> np.ndarray:
-    """Many gaps filled with one typical value would form clusters of their own, so each takes its cluster's mean."""
-    if features.observed is None:
-        return features.rows
-    means, labels = METHODS["kmeans"].build(k, "euclidean", seed).fit(features.rows), np.full(len(features.rows), -1)
-    for _ in range(_MOST_REFILLS):
-        earlier, labels = labels, nearest_observed(features, means.cluster_centers_).target
-        refilled = features.refilled(labels)
-        if np.mean(labels != earlier) <= _SETTLED or count_distinct(refilled.rows, k) < k:
-            break
-        features = refilled
-        means.set_params(init=means.cluster_centers_).fit(features.rows)
-    return features.rows
 
 
 def _prototypes(rows: np.ndarray, labels: np.ndarray, with_centres: Any, options: Options) -> Prototypes:

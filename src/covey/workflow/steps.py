@@ -7,6 +7,7 @@ from covey.explain import explain, fit_outliers
 from covey.tables.features import fit_recipe
 from covey.tables.table import read_table
 from covey.workflow import evidence, inputs
+from covey.workflow.gaps import with_gaps_drawn
 from covey.workflow.labelled import paths_in
 from covey.workflow.likeness import earlier_model, named_like, numbered_like
 from covey.workflow.model import build_model
@@ -63,11 +64,12 @@ def run(data: Any, options: Options) -> Result:
     k = inputs.wanted_k(options, earlier, len(scores))
     fitted = inputs.rows_to_fit(features, flagged, k, options)
 
-    choice = evidence.study_k(fitted, options)
+    drawn = with_gaps_drawn(fitted, table.columns, options.chosen_metric, options.seed)
+    choice = evidence.study_k(drawn, options.allowed_ks(len(fitted.rows)), options)
     automatic = k is None and options.leaves_k_open
-    partition = find_partition(features, fitted, choice.best_k if automatic else k, options)
+    partition = find_partition(features, fitted, drawn, choice.best_k if automatic else k, options)
     partition = numbered_like(earlier, partition, table, features)
-    found = evidence.gather(features, fitted, partition.labels, choice, options)
+    found = evidence.gather(features, drawn, partition.labels, choice, options)
 
     report("explaining", 0, 1)
     explanation = named_like(earlier, explain(roles, features, partition.labels, flagged))
