@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 
 import covey
 from benchmarks.harness.data import overlapping, public
-from benchmarks.harness.race import Contestant, Race, Result, Skipped, compete, require
+from benchmarks.harness.race import Contestant, Race, Result, Skipped, compete, require, run_once
 
 PAIRWISE = ["complete", "average", "weighted"]
 METHODS = ["single", *PAIRWISE, "ward", "centroid", "median"]
@@ -40,9 +40,9 @@ def races() -> Iterator[Race]:
     for name, make in AWKWARD.items():
         yield Race(f"Linkage, all seven, 10,000 rows: {name}", 1, partial(awkward, make))
     yield Race("Linkage without a matrix, ward, 1,000,000 x 2, against 100,000 rows", 1 / 15, growth)
-    for method, metric in ("ward", "euclidean"), ("median", "euclidean"), ("average", "euclidean"):
+    for method, metric in ("ward", "euclidean"), ("median", "euclidean"), ("average", "euclidean"), ("complete", "cityblock"):
         run = partial(large, partial(overlapping, 200_000, 8, 20), method, metric)
-        yield Race(f"Linkage without a matrix, {method}, 200,000 x 8", 1 / 15, run)
+        yield Race(f"Linkage without a matrix, {method}, 200,000 x 8, {metric}", 1 / 15, run)
     run = partial(large, partial(public, "world_cities"), "average", "euclidean")
     yield Race("Linkage without a matrix, average, world_cities", 1 / 15, run)
 
@@ -52,6 +52,7 @@ def _fastcluster() -> Any:
         raise Skipped("fastcluster is not installed")
     import fastcluster
 
+    np.ones(250_000_000)  # a virtual machine backs memory on first touch, which is no fault of the peer's
     return fastcluster
 
 
@@ -137,9 +138,9 @@ def large(make: Callable[[], np.ndarray], method: str, metric: str) -> Result:
     X = make()
     sample = X[np.random.default_rng(0).choice(len(X), 20_000, replace=False)]
 
-    def check(Z: np.ndarray, _: Any) -> str:
-        require(hierarchy.is_valid_linkage(Z), "the tree is not valid")
-        return _ward_adds_up(X, Z) if method == "ward" else "valid tree"
-
-    peers = {"fastcluster on 20,000": partial(_fastcluster().linkage, sample, "average")}
-    return compete(partial(covey.linkage, X, method, metric), peers, check)
+    peer = _fastcluster().linkage
+    covey.linkage(sample, method, metric)  # compiles
+    seconds, peak, Z = run_once(partial(covey.linkage, X, method, metric))
+    require(hierarchy.is_valid_linkage(Z), "the tree is not valid")
+    note = _ward_adds_up(X, Z) if method == "ward" else "valid tree"
+    return Result(seconds, {"fastcluster on 20,000": run_once(partial(peer, sample, "average"))[0]}, peak, note)

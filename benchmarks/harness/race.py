@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 Contestant = Callable[[], Any]
 
-_SLOW = 3.0  # seconds; a peer's run this long is timed once, since warming up is no part of it to speak of
-_BUDGET = 1.0  # seconds of repeats for each contestant
+_SLOW = 2.0  # seconds; a peer's run this long is timed once, since warming up is no part of it to speak of
+_BUDGET = 0.5  # seconds of repeats for each contestant
 _FEWEST_REPEATS = 3
 _SETTLE = 0.3  # idle OpenMP and BLAS threads spin for up to 0.2 s, taking cores from whoever runs next
 
@@ -63,8 +63,7 @@ def _timed(contestant: Contestant) -> tuple[float, Any]:
 def _median_seconds(contestant: Contestant) -> float:
     time.sleep(_SETTLE)
     times: list[float] = []
-    deadline = time.perf_counter() + _BUDGET
-    while len(times) < _FEWEST_REPEATS or time.perf_counter() < deadline:
+    while sum(times) < (_BUDGET if len(times) >= _FEWEST_REPEATS else _SLOW):
         times.append(_timed(contestant)[0])
     return statistics.median(times)
 
