@@ -40,7 +40,12 @@ def races() -> Iterator[Race]:
     for name, make in AWKWARD.items():
         yield Race(f"Linkage, all seven, 10,000 rows: {name}", 1, partial(awkward, make))
     yield Race("Linkage without a matrix, ward, 1,000,000 x 2, against 100,000 rows", 1 / 15, growth)
-    for method, metric in ("ward", "euclidean"), ("median", "euclidean"), ("average", "euclidean"), ("complete", "cityblock"):
+    for method, metric in (
+        ("ward", "euclidean"),
+        ("median", "euclidean"),
+        ("average", "euclidean"),
+        ("complete", "cityblock"),
+    ):
         run = partial(large, partial(overlapping, 200_000, 8, 20), method, metric)
         yield Race(f"Linkage without a matrix, {method}, 200,000 x 8, {metric}", 1 / 15, run)
     run = partial(large, partial(public, "world_cities"), "average", "euclidean")
