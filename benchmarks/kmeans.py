@@ -1,9 +1,5 @@
 """k-means against scikit-learn, scikit-learn-intelex and faiss."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -38,12 +34,6 @@ PUBLIC = [
     ("mnist_test", 50, "float32"),
 ]
 
-FIRST_FIT = """
-import numpy as np
-from {} import KMeans
-print(KMeans(5, random_state=0).fit(np.random.default_rng(0).normal(size=(1000, {}))).inertia_)
-"""
-
 
 def races() -> Iterator[Race]:
     for count, columns, k, dtype, target in SHAPES:
@@ -58,8 +48,6 @@ def races() -> Iterator[Race]:
     few = partial(overlapping, 5000, 128, 16, "float32")
     yield Race("Predict, 5,000 x 128 float32, k=16", 1, partial(predict, few, 16, _predicting_peers))
     yield Race("Small fit, 1,000 x 4 float64, k=5", 1.5, small_fit)
-    for columns in 4, 128:
-        yield Race(f"First fit, 1,000 x {columns} float64, k=5", 0.2, partial(first_fit, columns))
 
 
 def lloyd(rows: Rows, k: int) -> Result:
@@ -107,20 +95,6 @@ def small_fit() -> Result:
     X = overlapping(1000, 4, 5)
     peers = {"scikit-learn": lambda: sklearn.cluster.KMeans(5, n_init=1, random_state=0).fit(X).cluster_centers_}
     return compete(lambda: covey.KMeans(5, relocate=0, random_state=0).fit(X), peers, partial(_check_fit, X, 0.1))
-
-
-def first_fit(columns: int) -> Result:
-    def process(module: str) -> float:
-        with tempfile.TemporaryDirectory() as cache:
-            command = [sys.executable, "-c", FIRST_FIT.format(module, columns)]
-            return float(subprocess.check_output(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}))
-
-    return compete(
-        partial(process, "covey"),
-        {"scikit-learn": partial(process, "sklearn.cluster")},
-        lambda ours, peers: _compare_sse(ours, list(peers.values()), 0.1),
-        memory=False,
-    )
 
 
 # The peers

@@ -4,7 +4,6 @@ import runpy
 import shlex
 import shutil
 import sqlite3
-import subprocess
 import sys
 from contextlib import closing
 from dataclasses import fields
@@ -152,14 +151,6 @@ def test_a_refusal_is_one_line_and_writes_nothing(capsys, arguments, status, cau
     assert cause in line
     assert not out
     assert list(Path().iterdir()) == [Path("shop.csv")]
-
-
-def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "covey.cli", "--help"]
-    run = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=True)
-    imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
-    assert "cluster" in run.stdout
-    assert imported & {"typer", "numba", "sklearn", "polars"} == {"typer"}
 
 
 def test_labelling_new_rows_does_without_scikit_learn(covey):

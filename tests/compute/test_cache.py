@@ -75,6 +75,13 @@ def test_no_writable_folder_means_uncached(toy):
     assert not list(toy.rglob("*.nbc"))
 
 
+def test_a_read_only_cache_is_loaded(toy):
+    assert run(toy) == "2 compiled"
+    # Permissions do not stop root, so Numba's trial write is made to fail.
+    (toy / "covey" / "__init__.py").write_text("import tempfile; tempfile.TemporaryFile = lambda dir: open(dir, 'w')")
+    assert run(toy) == "2 loaded"
+
+
 def test_a_disk_that_fills_means_uncached(monkeypatch, tmp_path):
     refused = []
 

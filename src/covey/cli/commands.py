@@ -151,13 +151,23 @@ def sql(
     sys.stdout.buffer.write(covey.load(model).sql(table).encode())
 
 
+@app.command()
+def warm_up() -> None:
+    """Compile every method for this CPU now, so that no later run waits. For images and clusters."""
+    with show_progress():
+        from covey.workflow.warm_up import warm_up
+
+        folder = warm_up()
+    print(f"The compiled kernels are in {folder}")
+
+
 def main(arguments: list[str] | None = None) -> int:
     """Run the command and return its exit status. Whatever goes wrong is told in one line."""
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         return app(arguments or ["--help"], prog_name="covey", standalone_mode=False) or 0
     except typer.TyperException as error:
-        command = [word for word in arguments[:1] if word in ("cluster", "assign", "sql")]
+        command = [word for word in arguments[:1] if word in ("cluster", "assign", "sql", "warm-up")]
         show_error(f"{error.format_message()} See {' '.join(['covey', *command])} --help.")
         return error.exit_code
     except (ValueError, OSError) as error:

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import pickle
 import re
 import sys
 from collections.abc import Callable
@@ -11,13 +12,36 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core import caching
 from numba.core.runtime import rtsys
 
 _PACKAGE = Path(__file__).parents[1]
 
 
-class KernelCache(FunctionCache):
+def cache_folder() -> Path:
+    """The folder under which compiled kernels are kept."""
+    try:
+        folder = Path(caching.FunctionCache(cache_folder).cache_path)
+    except RuntimeError:
+        raise OSError("No folder for compiled kernels can be written to. Name one in NUMBA_CACHE_DIR.") from None
+    return _PACKAGE if folder.is_relative_to(_PACKAGE) else folder.parent
+
+
+class _FirstChoice:
+    """The folder that Numba tries first, even if it is read-only: an image may hold it ready filled."""
+
+    @staticmethod
+    def from_function(function: Callable[..., Any], source: str) -> Any:
+        named = numba.config.CACHE_DIR  # type: ignore[attr-defined]
+        return (caching.UserProvidedCacheLocator if named else caching.InTreeCacheLocator)(function, source)
+
+
+class KernelCache(caching.FunctionCache):
+    """Saves in the first folder that can be written to, and loads from there or from the first choice."""
+
+    class _impl_class(caching.CompileResultCacheImpl):
+        _locator_classes = [*caching.CompileResultCacheImpl._locator_classes, _FirstChoice]  # noqa: RUF012
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file = _FilePerEntry(self.cache_path, function)
@@ -33,17 +57,19 @@ class KernelCache(FunctionCache):
             super().save_overload(sig, data)
 
 
-class _FilePerEntry(IndexDataCacheFile):
+class _FilePerEntry(caching.IndexDataCacheFile):
     """Files named MODULE.KERNEL.STAMP.KEY.nbc. Numba's shared index can mix up entries that two processes save."""
 
     def __init__(self, folder: str, function: Callable[..., Any]) -> None:
         source = Path(inspect.getfile(function))
         self.folder, self.module, self.stamp = Path(folder), source.stem, _source_stamp(source)
         self.kernel = f"{function.__name__.strip('<>')}-{function.__code__.co_firstlineno}"
+        self.first_choice = Path(_FirstChoice.from_function(function, str(source)).get_cache_path())
         super().__init__(folder, f"{self.module}.{self.kernel}", self.stamp)
 
     def load(self, key: Any) -> Any:
-        return self._load_data(self._name(key))
+        own = self.folder / self._name(key)
+        return pickle.loads((own if own.exists() else self.first_choice / own.name).read_bytes())
 
     def save(self, key: Any, data: Any) -> None:
         for entry in self.folder.glob(f"{self.module}.*.nbc"):

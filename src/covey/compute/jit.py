@@ -24,7 +24,7 @@ _IDLE_PASSES = {"with_lifting", "inline_closure_likes", "nopython_rewrites"}
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a serial function that Python calls. It releases the GIL and is cached on disk."""
     compiled: Any = numba.njit(nogil=True, pipeline_class=_LeanCompiler, **_POLICY)(function)
-    with suppress(RuntimeError):  # Numba found no folder that it can write to
+    with suppress(RuntimeError, OSError):  # no source file, or no folder that Numba may use
         compiled._cache = KernelCache(function)
     return compiled
 
