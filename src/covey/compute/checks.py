@@ -12,8 +12,19 @@ from covey.compute.threads import run_blocks
 _ORDINARY_EXPONENTS = range(-200, 200)  # squares of such values, and of their differences, fit in float64
 
 
+def is_dask(X: Any) -> bool:
+    return type(X).__module__.startswith("dask.")
+
+
+def refuse_dask(X: Any) -> None:
+    """NumPy would quietly gather all its rows into this process."""
+    if is_dask(X):
+        raise ValueError("Only KMeans's fit, predict and score take Dask rows. If they fit in memory, pass X.compute()")
+
+
 def as_rows(X: Any) -> np.ndarray:
     """`X` as a read-only, C-ordered matrix of float32 or float64, copied only when it must be."""
+    refuse_dask(X)
     if np.ma.is_masked(X):
         raise ValueError("X has masked values; fill or drop them first")
     X = np.asarray(X)

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey.compute.checks import as_rows, check_integer
+from covey.compute.checks import as_rows, check_integer, refuse_dask
 from covey.compute.rows import as_sparse_rows
 
 
@@ -29,6 +29,7 @@ def rows_to_predict(estimator: Any, X: Any) -> Any:
 
 
 def _validated(estimator: Any, X: Any, reset: bool) -> Any:
+    refuse_dask(X)
     if issparse(X) and get_tags(estimator).input_tags.sparse:
         return as_sparse_rows(validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False))
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"

@@ -11,6 +11,7 @@ from covey.compute.checks import (
     check_choice,
     largest_magnitude,
     read_only,
+    refuse_dask,
     refuse_overflow,
     require_memory,
 )
@@ -78,6 +79,7 @@ def linkage(
     rule = METHODS[check_choice("method", method, METHODS)]
     name = "euclidean" if metric is None else ALIASES.get(metric, metric)
     with using_threads(n_jobs), np.errstate(over="ignore"):
+        refuse_dask(y)
         data, count = _checked(y, name)
         masses, mass_exponent = _masses(weights, count)
         if data.ndim == 2 and name != "precomputed":

@@ -1,17 +1,21 @@
 """What every estimator that ends with `cluster_centers_` can do with them."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey.compute.checks import check_number, largest_magnitude, refuse_overflow
-from covey.compute.distances import pairwise, squared_errors
+from covey.compute.checks import check_number, is_dask, refuse_overflow
+from covey.compute.distances import pairwise
 from covey.compute.estimators import rows_to_predict
-from covey.compute.metrics import METRICS, unit_rows
+from covey.compute.metrics import METRICS
 from covey.compute.threads import using_threads
-from covey.kmeans.problem import Problem, pose
-from covey.kmeans.search import nearest_centres
+from covey.kmeans.problem import Problem, directions, pose
+from covey.kmeans.search import nearest_centres, nearest_sse
+
+if TYPE_CHECKING:
+    from covey.kmeans.dask.blocks import Blocks
 
 
 class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):
@@ -21,8 +25,10 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     n_jobs: int | None
     cluster_centers_: np.ndarray
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's nearest centre."""
+    def predict(self, X: Any) -> Any:
+        """Each row's nearest centre: a NumPy array, or a lazy Dask array for Dask rows."""
+        if is_dask(X):
+            return self._blocks(X).labels(self._centres())
         with using_threads(self.n_jobs):
             return nearest_centres(self._rows(X), self._centres())
 
@@ -38,11 +44,12 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows at their nearest centres."""
-        with using_threads(self.n_jobs):
-            problem = pose(self._rows(X), sample_weight, self._centres())
-            centres = problem.inward(self._centres())
-            errors = squared_errors(problem.rows, centres, nearest_centres(problem.rows, centres))
-        return -float(self._inertia(problem, (errors * problem.weights).sum()))
+        if is_dask(X):
+            sse = self._blocks(X, sample_weight).sse(self._centres())
+        else:
+            with using_threads(self.n_jobs):
+                sse = nearest_sse(self._rows(X), sample_weight, self._centres())
+        return -sse * METRICS[self.metric].factor
 
     def membership(self, X: Any, fuzziness: float = 2.0) -> np.ndarray:
         """Each row's share in each cluster, by fuzzy c-means' formula at the fitted centres. A row's shares sum to 1.
@@ -60,6 +67,10 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         shares /= shares.sum(axis=1, keepdims=True)
         return shares
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Lazy labels would take the rows with them into a pickle."""
+        return {name: value for name, value in super().__getstate__().items() if not is_dask(value)}
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -73,11 +84,17 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def _rows(self, X: Any) -> Any:
         return self._prepared(rows_to_predict(self, X))
 
+    def _blocks(self, X: Any, sample_weight: Any = None, fitting: bool = False) -> "Blocks":
+        """Dask rows. Dask is an extra, so it is imported only once someone has such rows."""
+        from covey.kmeans.dask.blocks import blocks_of, columns_of
+
+        if not fitting:
+            check_is_fitted(self)
+        validate_data(self, columns_of(X), reset=fitting, skip_check_array=True)
+        return blocks_of(X, sample_weight, self.metric == "cosine")
+
     def _prepared(self, rows: Any) -> Any:
-        if self.metric != "cosine":
-            return rows
-        largest_magnitude(rows)
-        return unit_rows(rows)
+        return directions(rows) if self.metric == "cosine" else rows
 
     def _inertia(self, problem: Problem, sse: Any) -> Any:
         """In the user's units: the sum of squared distances, or of cosine distances."""

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey.compute.checks import check_choice, check_integer, check_number, require_memory
+from covey.compute.checks import check_choice, check_integer, check_number, is_dask, require_memory
 from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, warn_if_unfilled
 from covey.compute.rows import is_sparse
 from covey.compute.threads import using_threads
@@ -17,12 +17,14 @@ from covey.kmeans.problem import Problem, pose
 from covey.kmeans.refill import REFILLS
 from covey.kmeans.relocation import relocate
 from covey.kmeans.search import Search, search_for
-from covey.kmeans.shard import Shard, on_sphere
-from covey.kmeans.starts import count_runs, starting_centres
+from covey.kmeans.shard import AnyShard, Shard, on_sphere
+from covey.kmeans.starts import count_runs, is_random, starting_centres
 
 
 class KMeans(CentreModel):
     """Exact k-means, with scikit-learn's arguments, methods and attributes.
+
+    `fit`, `predict` and `score` also take Dask arrays and data frames, and leave their rows on the workers.
 
     Parameters
     ----------
@@ -69,7 +71,7 @@ class KMeans(CentreModel):
     ----------
     cluster_centers_ : float64 array of shape (n_clusters, n_features)
     labels_ : int32 array of shape (n_samples,)
-        Each row's nearest centre; on a tie, the lowest-numbered.
+        Each row's nearest centre; on a tie, the lowest-numbered. For Dask rows, a lazy Dask array.
     inertia_ : float
         The weighted sum of squared distances to those centres (SSE).
     cluster_inertia_ : array of shape (n_clusters,)
@@ -140,17 +142,10 @@ class KMeans(CentreModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of the rows of `X`. A weight counts as that many copies of its row."""
         check_choice("metric", self.metric, ["euclidean", "cosine"])
-        rows = rows_to_fit(self, X)
-        count, rules = check_cluster_count(self.n_clusters, rows.shape[0]), self._rules()
-        limits = self._limits(rows, sample_weight)
-        require_memory(32 * count * rows.shape[1], f"Keeping {count:,} centres of {rows.shape[1]:,} columns")
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
-            problem = pose(self._prepared(rows), sample_weight)
-            run = self._best_run(problem, rules._replace(trace=False) if limits else rules)
-            if limits:
-                run = self._limited_run(problem, run, rules, *limits)
+            problem, run = (self._fit_on_dask if is_dask(X) else self._fit_in_memory)(X, sample_weight)
         self.inertia_ = float(self._inertia(problem, run.sse))
-        warn_if_unfilled(run.filled, count)
+        warn_if_unfilled(run.filled, len(run.centres))
         self.cluster_centers_, self.labels_ = problem.outward(run.centres), run.labels
         self.cluster_inertia_, self.central_rows_ = self._inertia(problem, run.cluster_sse), run.central_rows
         self.n_iter_, self.stop_reason_ = run.iterations, run.stop_reason
@@ -160,17 +155,40 @@ class KMeans(CentreModel):
         ]
         return self
 
-    def _best_run(self, problem: Problem, rules: Rules) -> Run:
+    def _fit_in_memory(self, X: Any, sample_weight: Any) -> tuple[Problem, Run]:
+        rows = rows_to_fit(self, X)
+        count, rules = check_cluster_count(self.n_clusters, rows.shape[0]), self._rules()
+        limits = self._limits(rows, sample_weight)
+        require_memory(32 * count * rows.shape[1], f"Keeping {count:,} centres of {rows.shape[1]:,} columns")
+        problem = pose(self._prepared(rows), sample_weight)
+        run = self._best_run(problem, rules._replace(trace=False) if limits else rules)
+        return problem, self._limited_run(problem, run, rules, *limits) if limits else run
+
+    def _fit_on_dask(self, X: Any, sample_weight: Any) -> tuple[Problem, Run]:
+        """Starts are found on a sample, and Lloyd's runs cover every row."""
+        from covey.kmeans.dask.sample import weighted_sample
+        from covey.kmeans.dask.shard import DaskShard
+
+        for name in ("min_size", "max_size", "trace"):
+            if getattr(self, name):
+                raise ValueError(f"{name} cannot be used with Dask rows")
+        rules, shard = self._rules(), DaskShard(self._blocks(X, sample_weight, fitting=True))
+        count, problem = check_cluster_count(self.n_clusters, shard.height), shard.problem
+        if is_random(self.init) or hasattr(self.init, "fit_predict") or self._effort(problem.rows):
+            problem = weighted_sample(shard, count, as_random(self.random_state))
+        return problem, self._best_run(problem, rules, shard)
+
+    def _best_run(self, problem: Problem, rules: Rules, shard: AnyShard | None = None) -> Run:
         """Several starts are each run to the end, and only the best is relocated."""
         count, effort, random = int(self.n_clusters), self._effort(problem.rows), as_random(self.random_state)
         trials = None if self.n_local_trials is None else check_integer("n_local_trials", self.n_local_trials, 1)
         runs = count_runs(self.init, self.n_init, auto=1 if effort else 10)
         starts = [starting_centres(self.init, problem, count, random, trials) for _ in range(runs)]
-        best = self._run(problem, starts, rules) if runs > 1 or not effort else None
+        best = self._run(problem, starts, rules, shard) if runs > 1 or not effort else None
         if best and not effort:
             return best
         centres = relocate(problem.rows, problem.weights, best.centres if best else starts[0], effort, random)
-        relocated = self._run(problem, [centres], rules)
+        relocated = self._run(problem, [centres], rules, shard)
         return best if best and best.sse <= relocated.sse else relocated
 
     def _limited_run(self, problem: Problem, free: Run, rules: Rules, smallest: int, largest: int) -> Run:
@@ -180,15 +198,17 @@ class KMeans(CentreModel):
         sizes = np.bincount(free.labels, minlength=len(centres))
         if effort and not smallest <= sizes.min() <= sizes.max() <= largest:
             centres = best_start(search, centres, effort, as_random(self.random_state), self.metric == "cosine")
-        return self._run(problem, [centres], rules, search)
+        return self._run(problem, [centres], rules, self._shard(problem, search))
 
-    def _run(self, problem: Problem, starts: list[np.ndarray], rules: Rules, search: Search | None = None) -> Run:
-        """The best of Lloyd's runs from these starts."""
-        spherical = self.metric == "cosine"
-        shard = Shard(problem.rows, problem.weights, search or search_for(problem.rows, len(starts[0])), spherical)
+    def _shard(self, problem: Problem, search: Search) -> Shard:
+        return Shard(problem.rows, problem.weights, search, self.metric == "cosine")
+
+    def _run(self, problem: Problem, starts: list[np.ndarray], rules: Rules, shard: AnyShard | None) -> Run:
+        """The best of Lloyd's runs from these starts, by default over the problem's own rows."""
+        shard = shard or self._shard(problem, search_for(problem.rows, len(starts[0])))
 
         def run_from(centres: np.ndarray) -> Run:
-            run = lloyd(shard, _directions(centres) if spherical else centres, rules)
+            run = lloyd(shard, _directions(centres) if shard.spherical else centres, rules)
             if self.verbose:
                 print(
                     f"Inertia {self._inertia(problem, run.sse):g} after {run.iterations} iterations: {run.stop_reason}"

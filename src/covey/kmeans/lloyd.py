@@ -8,7 +8,7 @@ import numpy as np
 from covey.compute.distances import squared_moves
 from covey.compute.progress import report
 from covey.kmeans.refill import refill
-from covey.kmeans.shard import Shard
+from covey.kmeans.shard import AnyShard
 
 
 class Rules(NamedTuple):
@@ -44,7 +44,7 @@ class Run(NamedTuple):
     trace: list[Step] | None
 
 
-def lloyd(shard: Shard, centres: np.ndarray, rules: Rules) -> Run:
+def lloyd(shard: AnyShard, centres: np.ndarray, rules: Rules) -> Run:
     """Iterations are counted as scikit-learn counts them. The labels are always those of the final centres."""
     moved = shard.start(centres)
     stop, trace, reason = _Stop(shard, centres, rules, weight=moved), _Trace(shard, rules.trace), None
@@ -73,7 +73,7 @@ def lloyd(shard: Shard, centres: np.ndarray, rules: Rules) -> Run:
 
 
 class _Trace:
-    def __init__(self, shard: Shard, wanted: bool) -> None:
+    def __init__(self, shard: AnyShard, wanted: bool) -> None:
         self.shard, self.labels = shard, np.full(1, -1)
         self.steps: list[Step] | None = [] if wanted else None
 
@@ -85,7 +85,7 @@ class _Trace:
 
 
 class _Stop:
-    def __init__(self, shard: Shard, centres: np.ndarray, rules: Rules, weight: float) -> None:
+    def __init__(self, shard: AnyShard, centres: np.ndarray, rules: Rules, weight: float) -> None:
         self.shard, self.rules, self.weight = shard, rules, weight
         self.sse = shard.sse(centres) if rules.sse_tol else np.inf
 

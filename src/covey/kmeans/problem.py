@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.compute.checks import as_weights, largest_magnitude, refuse_overflow, rescaled, safe_exponent
+from covey.compute.metrics import unit_rows
 
 
 class Problem(NamedTuple):
@@ -39,3 +40,9 @@ def pose(rows: Any, sample_weight: Any = None, centres: np.ndarray | None = None
     exponent = safe_exponent(max(largest_magnitude(rows), 0 if centres is None else max(centres.max(), -centres.min())))
     weight_exponent = 0 if sample_weight is None else safe_exponent(weights.max())
     return Problem(rescaled(rows, exponent), rescaled(weights, weight_exponent), exponent, weight_exponent)
+
+
+def directions(rows: Any) -> Any:
+    """Rows that no one has checked yet, scaled to length 1."""
+    largest_magnitude(rows)
+    return unit_rows(rows)

@@ -1,51 +1,56 @@
 """Ways to give an empty cluster some rows. Equal rows always move together, so that weights equal repeats."""
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from covey.compute.distances import nearest, squared_errors
 from covey.compute.metrics import METRICS
-from covey.compute.rows import dense_rows, take_rows
-from covey.kmeans.shard import Shard
+from covey.compute.rows import take_rows
+from covey.kmeans.shard import AnyShard, Shard, WorstRow
 
 
-def _farthest(shard: Shard, centres: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """The row with the largest error, and its copies."""
-    worst = errors.argmax()
-    alike = np.flatnonzero(errors == errors[worst])
-    gaps = squared_errors(take_rows(shard.rows, alike), dense_rows(shard.rows, [worst]), np.zeros(len(alike), np.int32))
-    return alike[gaps == 0]
+def _copies(worst: WorstRow, centres: np.ndarray, shard: Shard) -> np.ndarray:
+    """The worst row, and the rows that equal it."""
+    alike = np.flatnonzero((shard.blame(centres) == worst.error) & (shard.labels == worst.cluster))
+    if not len(alike):
+        return alike
+    return alike[squared_errors(take_rows(shard.rows, alike), worst.values, np.zeros(len(alike), np.int32)) == 0]
 
 
-def _split(shard: Shard, centres: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    """Of the cluster with the largest SSE, the rows on the same side of its centre as its worst row."""
-    largest = np.bincount(shard.labels, errors * shard.weights).argmax()
-    members = np.flatnonzero((shard.labels == largest) & (shard.weights > 0))
-    worst = dense_rows(shard.rows, [members[errors[members].argmax()]])
-    poles = np.concatenate([worst, 2 * centres[[largest]] - worst])
+def _same_side(worst: WorstRow, centres: np.ndarray, shard: Shard) -> np.ndarray:
+    """The rows of the worst row's cluster that lie on its side of the centre."""
+    members = np.flatnonzero((shard.labels == worst.cluster) & (shard.weights > 0))
+    if not len(members):
+        return members
+    poles = np.concatenate([worst.values, 2 * centres[[worst.cluster]] - worst.values])
     return members[nearest(shard.rows, poles, METRICS["sqeuclidean"], members).target == 0]
 
 
-REFILLS: dict[str, Callable[..., np.ndarray]] = {"farthest": _farthest, "split": _split}
+REFILLS = {"farthest": _copies, "split": _same_side}
 
 
-def refill(shard: Shard, centres: np.ndarray, way: str) -> list[int]:
-    """Refill the empty clusters, as far as there are distinct rows, and list those that were refilled."""
-    sizes = shard.totals.sizes  # follows each hand-over
-    if np.count_nonzero(sizes) == len(sizes):
+def refill(shard: AnyShard, centres: np.ndarray, way: str) -> list[int]:
+    """Refill the empty clusters, as far as there are distinct rows, and list those that were refilled.
+
+    "farthest" starts from the worst of all rows, and "split" from the worst in the cluster with the largest SSE.
+    """
+    if np.count_nonzero(shard.totals.sizes) == len(centres):
         return []
-    errors, refilled = None, []
-    while not sizes.all():
-        if errors is None:
-            centres = shard.means(centres) if way == "split" else centres
-            errors = np.where(shard.weights > 0, shard.errors(centres), 0)
-        if not errors.any():
+    donors, refilled = shard.totals.sizes > 0, []
+    while not (sizes := shard.totals.sizes).all():
+        among = donors
+        if way == "split":
+            centres = shard.means(centres)
+            among = donors & (np.arange(len(centres)) == (shard.survey(centres)[0] * donors).argmax())
+        worst = shard.worst_row(centres, among)
+        if not worst.error:
             break
-        rows = REFILLS[way](shard, centres, errors)
-        errors[rows] = 0
-        if len(rows) < sizes[shard.labels[rows[0]]]:  # never empty one cluster to fill another
+        claim = partial(REFILLS[way], worst, centres)
+        if 0 < shard.count(claim) < sizes[worst.cluster]:  # never empty one cluster to fill another
             refilled.append(int(sizes.argmin()))
-            shard.hand_over(rows, refilled[-1])
-            errors = None if way == "split" else errors
+            shard.hand_over(claim, refilled[-1])
+            donors[refilled[-1]] = way == "split"
+        else:
+            donors[worst.cluster] = False
     return refilled

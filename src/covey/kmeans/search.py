@@ -5,9 +5,11 @@ from typing import Any, Protocol
 import numpy as np
 
 from covey.compute.checks import largest_magnitude, rescaled, safe_exponent
+from covey.compute.distances import squared_errors
 from covey.compute.progress import report
 from covey.compute.rows import is_sparse
 from covey.kmeans.hamerly import HamerlySearch
+from covey.kmeans.problem import pose
 from covey.kmeans.sparse import SparseSearch
 from covey.kmeans.yinyang import YinyangSearch
 
@@ -51,3 +53,11 @@ def nearest_centres(rows: Any, centres: np.ndarray) -> np.ndarray:
             raise ValueError(f"Overflow: the value {largest:g} in X is too far from every centre to measure")
         labels.append(search.labels)
     return labels[0] if len(labels) == 1 else np.concatenate(labels)
+
+
+def nearest_sse(rows: Any, sample_weight: Any, centres: np.ndarray) -> float:
+    """The SSE of rows that no one has checked yet, at their nearest centres."""
+    problem = pose(rows, sample_weight, centres)
+    centres = problem.inward(centres)
+    errors = squared_errors(problem.rows, centres, nearest_centres(problem.rows, centres))
+    return float(problem.outward_sse((errors * problem.weights).sum()))

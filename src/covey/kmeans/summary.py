@@ -72,24 +72,31 @@ def _sample(
     masses: np.ndarray,
     random: np.random.RandomState,
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """The numbers of some rows, weights that make them stand for all, and the SSE of all.
-
-    Far rows and small clusters are favoured: this is sensitivity sampling (Feldman and Langberg 2011).
-    """
+    """The numbers of some rows, weights that make them stand for all, and the SSE of all."""
     errors = squared_errors(rows, means, labels)
     errors *= weights
-    sse, size = (
-        float(errors.sum()),
-        max(_FEWEST_ROWS, _MOST_VALUES // rows.shape[1], _ROWS_PER_CLUSTER * len(means)),
-    )
+    sse, size = float(errors.sum()), sample_size(*means.shape)
     if len(errors) <= size:
         return np.flatnonzero(weights > 0), weights, sse
-    shares = 1 / masses.sum() + 1 / (len(masses) * np.where(masses > 0, masses, 1))
-    chances = weights * shares[labels] + errors / (sse or 1)
-    chances = np.minimum(chances * (size / 3), 1)
+    chances = np.minimum(sensitivities(weights, errors, labels, masses, sse) * (size / 3), 1)
     picks = np.flatnonzero(random.random_sample(len(chances)) < chances)
     chances[picks] = weights[picks] / chances[picks]
     return picks, read_only(chances), sse
+
+
+def sample_size(clusters: int, columns: int) -> int:
+    return max(_FEWEST_ROWS, _MOST_VALUES // columns, _ROWS_PER_CLUSTER * clusters)
+
+
+def sensitivities(
+    weights: np.ndarray, errors: np.ndarray, labels: np.ndarray, masses: np.ndarray, sse: float
+) -> np.ndarray:
+    """How much each row should be favoured by a sample, given its weighted error. Those of all rows add up to 3.
+
+    Far rows and small clusters get most: this is sensitivity sampling (Feldman and Langberg 2011).
+    """
+    shares = 1 / masses.sum() + 1 / (len(masses) * np.where(masses > 0, masses, 1))
+    return weights * shares[labels] + errors / (sse or 1)
 
 
 @kernel

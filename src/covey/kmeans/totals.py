@@ -1,5 +1,6 @@
 """Each cluster's weighted sum of rows, kept up to date from only the rows that move."""
 
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,6 +46,31 @@ class _Ledger(NamedTuple):
     part_rows: int
 
 
+class Sums(NamedTuple):
+    """Totals apart from their rows, which can travel and be added to those of other rows."""
+
+    values: np.ndarray  # [cluster, column], and then a column of weights
+    errors: np.ndarray  # what rounding took from the values
+    sizes: np.ndarray
+
+    def plus(self, other: "Sums") -> "Sums":
+        add = two_sum.py_func  # type: ignore[attr-defined]
+        values, errors = add(self.values, self.errors + other.errors, other.values)
+        return Sums(values, errors, self.sizes + other.sizes)
+
+    @property
+    def cluster_weights(self) -> np.ndarray:
+        return self.values[:, -1] + self.errors[:, -1]
+
+    def means(self, centres: np.ndarray) -> np.ndarray:
+        """The mean of each cluster. An empty one keeps its centre."""
+        count, columns = centres.shape
+        padded = np.arange(round_up(columns + 1, DOUBLE_LANES)).clip(max=columns)
+        sums, means = np.stack([self.values, self.errors], axis=1).take(padded, axis=2), centres.copy()
+        _divide(0, count, sums[None], self.sizes.copy(), np.zeros((count, 2)), means)
+        return means
+
+
 class Totals:
     """Sums carry their own rounding errors (double-double), so that rows can come and go without a trace.
 
@@ -54,7 +80,7 @@ class Totals:
     def __init__(self, rows: Any, weights: np.ndarray, clusters: int) -> None:
         self.dense = None if is_sparse(rows) else rows
         self.sparse = as_csr(rows) if is_sparse(rows) else None
-        self.weights = weights
+        self.weights, self.columns = weights, rows.shape[1]
         count, self.row_size = rows.shape[0], rows.size / rows.shape[0]  # a sparse matrix counts its non-zeros
         parts = min(16, 2 ** min(count // 8192, rows.size // (96 * clusters * rows.shape[1])).bit_length())
         width = round_up(rows.shape[1] + 1, DOUBLE_LANES)
@@ -96,6 +122,12 @@ class Totals:
             self._clear()
             self.update(labels)
         return means
+
+    def sums(self) -> Sums:
+        """Without padding, whose width depends on the CPU."""
+        self.means(np.zeros((len(self.sizes), self.columns)))  # counts afresh if low bits were lost
+        parts = zip(self.ledger.sums[..., : self.columns + 1].copy(), self.ledger.sizes.copy(), strict=True)
+        return reduce(Sums.plus, (Sums(sums[:, 0], sums[:, 1], sizes) for sums, sizes in parts))
 
     def _clear(self) -> None:
         self.ledger.counted[:], self.ledger.sums[:], self.ledger.sizes[:], self.peaks[:] = -1, 0, 0, 0

@@ -1,0 +1,1 @@
+"""The workflow on a Dask cluster, for tables that no one process holds."""
