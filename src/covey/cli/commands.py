@@ -3,7 +3,6 @@
 import gc
 import os
 import sys
-from glob import glob
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -104,9 +103,10 @@ def cluster(
     }
     with show_progress():
         from covey.cli.display import show_summary
+        from covey.tables.files import paths_in
         from covey.workflow.outputs import check_folder
 
-        files = _expanded(files)
+        files = paths_in(files)
         if out:
             check_folder(out, files, overwrite)  # before the long work, not only after it
         result = covey.cluster(files, **_options(context) | parsed)
@@ -133,9 +133,10 @@ def assign(
     """Label new rows with a saved model, and compare each cluster's share then and now."""
     with show_progress():
         from covey.cli.display import show_assignment
+        from covey.tables.files import paths_in
         from covey.workflow.outputs import check_file
 
-        files = _expanded(files)
+        files = paths_in(files)
         if out:
             check_file(out, [model, *files], overwrite)
         assignment = covey.load(model).assign(files, **_options(context))
@@ -193,12 +194,6 @@ def _options(context: typer.Context) -> dict[str, Any]:
     """The arguments that the workflow takes under the same names."""
     own = ("files", "model", "out", "overwrite", "as_json")
     return {name: value for name, value in context.params.items() if name not in own}
-
-
-def _expanded(files: list[Path]) -> list[Path]:
-    """Patterns reach the command as they are on Windows, and anywhere in quotes."""
-    matches = ([] if file.exists() else sorted(glob(str(file))) for file in files)  # noqa: PTH207
-    return [Path(path) for file, found in zip(files, matches, strict=True) for path in found or [str(file)]]
 
 
 def _pairs(flag: str, items: Words) -> dict[str, str]:

@@ -4,6 +4,7 @@ import gzip
 import os
 import zlib
 from dataclasses import dataclass
+from glob import glob
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -36,12 +37,17 @@ class Located:
     notes: list[str]
 
 
+def paths_in(data: Any) -> list[Path]:
+    """The files that `data` names: none for a frame or an array. A pattern that is no file's name is expanded."""
+    items = data if isinstance(data, list | tuple) else [data]
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        return []
+    return [path for item in items for path in _matches(Path(item)) or [Path(item)]]
+
+
 def open_table(data: Any, options: ReadOptions, earlier: Settled) -> Located:
-    if isinstance(data, str | os.PathLike):
-        data = [data]
-    if not (isinstance(data, list | tuple) and data and all(isinstance(item, str | os.PathLike) for item in data)):
+    if not (paths := paths_in(data)):
         return _locate(from_memory(data), options, earlier)
-    paths = [Path(item) for item in data]
     if len(paths) == 1:
         return _locate(_open(paths[0], options), options, earlier)
     parts: list[Located] = []
@@ -76,6 +82,11 @@ def save(path: Path, content: bytes) -> None:
 def write_csv(path: Path, frame: pl.DataFrame) -> None:
     """Write a frame as plain CSV in which no text would run as a formula."""
     save(Path(path), encode_csv(frame))
+
+
+def _matches(pattern: Path) -> list[Path]:
+    found = [] if pattern.exists() else glob(str(pattern), recursive=True)  # noqa: PTH207
+    return [path for path in map(Path, sorted(found)) if not path.is_dir()]
 
 
 def _open(path: Path, options: ReadOptions) -> Source:

@@ -1,6 +1,5 @@
 """A table with the columns that covey adds to it."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -49,9 +48,3 @@ class Assignment(Labelled):
         if path is None:
             return write_new_file(f"{self._stem}-labelled", self.source.suffix, self._write_table)
         return write_file(Path(path), self._write_table, self.files, overwrite)
-
-
-def paths_in(data: Any) -> list[Path]:
-    """The files that `data` names: none if it is a frame or an array."""
-    items = data if isinstance(data, list | tuple) else [data]
-    return [Path(item) for item in items] if all(isinstance(item, str | os.PathLike) for item in items) else []

@@ -11,10 +11,11 @@ import polars as pl
 from covey.explain import OutlierModel, reasons
 from covey.kmeans.prototypes import Prototypes
 from covey.tables.features import Features, Recipe
+from covey.tables.files import paths_in
 from covey.tables.source import InputError, ReadOptions, distinct_names
 from covey.tables.table import Table, read_table
 from covey.workflow import model_file, sql
-from covey.workflow.labelled import Assignment, paths_in
+from covey.workflow.labelled import Assignment
 from covey.workflow.options import Options
 from covey.workflow.outputs import write_file
 from covey.workflow.placing import confidence, measurable, nearest_prototypes

@@ -1,5 +1,7 @@
 """Writing that loses nothing: files appear whole or not at all, and replace others only on request."""
 
+import re
+import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -22,7 +24,7 @@ def write_folder(
         earlier = check_folder(folder, inputs, overwrite)
         written = _write_together(folder, writers)
         for stale in set(earlier) - set(written):
-            stale.unlink()
+            shutil.rmtree(stale) if stale.is_dir() else stale.unlink()
     return written
 
 
@@ -52,9 +54,9 @@ def check_folder(folder: Path, inputs: Sequence[Path], overwrite: bool) -> list[
 def check_file(path: Path, inputs: Sequence[Path], overwrite: bool) -> None:
     if not path.exists():
         return
-    if not path.is_file():
+    if not path.is_file() and not _is_partitioned(path):
         raise InputError(f"{path} is {'a folder' if path.is_dir() else 'not an ordinary file'}. Name another --out.")
-    if any(source.exists() and path.samefile(source) for source in inputs):
+    if any(source.exists() and any(map(path.samefile, [source, source.resolve().parent])) for source in inputs):
         raise InputError(f"Writing {path} would replace the input. Name another --out.")
     if not overwrite:
         raise InputError(f"{path} already exists. Replace it with --overwrite, or name another --out.")
@@ -66,7 +68,20 @@ def _write_together(folder: Path, writers: Mapping[str, Writer]) -> list[Path]:
     with TemporaryDirectory(dir=folder, prefix=".covey-") as scratch:
         for name, write in writers.items():
             write(Path(scratch, name))
-        return [Path(scratch, name).replace(folder / name) for name in writers]
+        return [_replace(Path(scratch, name), folder / name) for name in writers]
+
+
+def _replace(draft: Path, path: Path) -> Path:
+    """A folder can neither replace nor be replaced, so the old one is moved to go with the scratch folder."""
+    if path.exists() and (path.is_dir() or draft.is_dir()):
+        path.rename(draft.with_name(f"{draft.name}.old"))
+    return draft.replace(path)
+
+
+def _is_partitioned(path: Path) -> bool:
+    """Whether this is a folder that workers wrote, with nothing else in it."""
+    names = [part.name for part in path.iterdir()] if path.is_dir() else []
+    return bool(names) and all(re.fullmatch(r"part-\d+\.parquet", name) for name in names)
 
 
 @contextmanager

@@ -1,18 +1,22 @@
 """The steps from a table to explained clusters, in order."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from covey.compute.progress import report
-from covey.explain import explain, fit_outliers
-from covey.tables.features import fit_recipe
-from covey.tables.table import read_table
+from covey.explain import OutlierModel, explain, fit_outliers
+from covey.selection.choice import Choice
+from covey.tables.features import Features, Recipe, Role, fit_recipe
+from covey.tables.files import paths_in
+from covey.tables.table import Table, read_table
 from covey.workflow import evidence, inputs
 from covey.workflow.gaps import with_gaps_drawn
-from covey.workflow.labelled import paths_in
 from covey.workflow.likeness import earlier_model, named_like, numbered_like
-from covey.workflow.model import build_model
+from covey.workflow.model import Model, build_model
 from covey.workflow.options import Options
-from covey.workflow.partition import find_partition
+from covey.workflow.partition import Partition, find_partition
 from covey.workflow.result import Result
 from covey.workflow.summary import Run, summarise
 
@@ -47,11 +51,32 @@ def cluster(data: Any, k: int | None = None, **options: Any) -> Result:
     return run(data, Options.named(k=k, **options))
 
 
+class Plan(NamedTuple):
+    """All that is settled before the fit."""
+
+    table: Table
+    earlier: Model | None
+    roles: list[Role]
+    recipe: Recipe
+    features: Features
+    outliers: OutlierModel
+    scores: np.ndarray
+    fitted: Features
+    drawn: Features
+    choice: Choice
+    automatic: bool  # whether k was chosen
+    k: int | None
+
+
 def run(data: Any, options: Options) -> Result:
     earlier = earlier_model(options.like)
     report("reading", 0, 1)
-    table = read_table(data, options.for_reading())
+    plan = make_plan(read_table(data, options.for_reading()), earlier, options)
+    partition = find_partition(plan.features, plan.fitted, plan.drawn, plan.k, options)
+    return conclude(plan, partition, paths_in(data), options)
 
+
+def make_plan(table: Table, earlier: Model | None, options: Options) -> Plan:
     report("preparing", 0, 1)
     roles, preparing = inputs.roles_of(table, options)
     recipe = fit_recipe([role.column for role in roles if role.used], preparing)
@@ -67,7 +92,13 @@ def run(data: Any, options: Options) -> Result:
     drawn = with_gaps_drawn(fitted, table.columns, options.chosen_metric, options.seed)
     choice = evidence.study_k(drawn, options.allowed_ks(len(fitted.rows)), options)
     automatic = k is None and options.leaves_k_open
-    partition = find_partition(features, fitted, drawn, choice.best_k if automatic else k, options)
+    k = choice.best_k if automatic else k
+    return Plan(table, earlier, roles, recipe, features, outliers, scores, fitted, drawn, choice, automatic, k)
+
+
+def conclude(plan: Plan, partition: Partition, files: list[Path], options: Options) -> Result:
+    table, earlier, roles, recipe, features, outliers, scores, fitted, drawn, choice, automatic, _ = plan
+    flagged = scores > outliers.threshold
     partition = numbered_like(earlier, partition, table, features)
     found = evidence.gather(features, drawn, partition.labels, choice, options)
 
@@ -76,7 +107,7 @@ def run(data: Any, options: Options) -> Result:
     model = build_model(table, recipe, features, partition, explanation, outliers, flagged, options)
     added = model.annotate(table, features, partition.cuts, scores)
 
-    files, ids = paths_in(data), inputs.ids_of(roles)
+    ids = inputs.ids_of(roles)
     summary = summarise(Run(files, options, table, roles, ids, partition, automatic, found, explanation, model, added))
     tree, leaves = partition.tree(fitted.usable)
     return Result(
