@@ -40,14 +40,14 @@ class KernelCache(caching.FunctionCache):
     """Saves in the first folder that can be written to, and loads from there or from the first choice."""
 
     class _impl_class(caching.CompileResultCacheImpl):
-        _locator_classes = [*caching.CompileResultCacheImpl._locator_classes, _FirstChoice]  # noqa: RUF012
+        _locator_classes: Any = (*caching.CompileResultCacheImpl._locator_classes, _FirstChoice)
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file = _FilePerEntry(self.cache_path, function)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Numba would first import its whole compiler, and scipy's BLAS with it. Machine code needs neither."""
+        """Numba would first import its whole compiler, which machine code does not need."""
         with suppress(Exception):  # absent or damaged: compile again
             rtsys.initialize(target_context)
             return self._load_overload(sig, target_context)

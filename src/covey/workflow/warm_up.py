@@ -19,7 +19,7 @@ from covey.compute.threads import thread_count, using_threads
 from covey.hierarchy.methods import METHODS
 
 _DTYPES = np.float64, np.float32
-_NARROW, _WIDE = 3, 80
+_NARROW, _WIDE, _VERY_WIDE = 3, 80, 256
 
 
 def warm_up() -> Path:
@@ -45,14 +45,14 @@ def _rows(count: int, columns: int, dtype: type = np.float64) -> np.ndarray:
 
 def _k_means() -> None:
     for dtype in _DTYPES:
-        for count, columns, k in (2000, _NARROW, 8), (2000, _WIDE, 8), (2000, _WIDE, 64), (60_000, _WIDE, 2):
+        for count, columns, k in (2000, _NARROW, 8), (2000, _WIDE, 8), (2000, _VERY_WIDE, 64), (60_000, _WIDE, 2):
             rows = _rows(count, columns, dtype)
             model = covey.KMeans(k, max_iter=5, random_state=0).fit(rows)
             model.predict(rows), model.transform(rows), model.score(rows)
 
 
 def _mini_batches() -> None:
-    for dtype, columns in product(_DTYPES, [_NARROW, _WIDE]):
+    for dtype, columns in product(_DTYPES, [_NARROW, _WIDE, _VERY_WIDE]):
         rows = _rows(4000, columns, dtype)
         covey.MiniBatchKMeans(8, random_state=0).fit(rows).partial_fit(rows)
 
