@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from covey import plot as plot
     from covey import repair as repair
     from covey.compute.progress import on_progress as on_progress
     from covey.hierarchy.agglomerative import AgglomerativeClustering as AgglomerativeClustering
@@ -57,7 +58,7 @@ _HOMES = {
     "sse": "scores.centres",
     "stability": "selection.stability",
 }
-_MODULES = {"repair": "repair"}
+_MODULES = {"plot": "plot", "repair": "repair"}
 __all__ = [*_HOMES, *_MODULES]
 
 

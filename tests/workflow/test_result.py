@@ -8,7 +8,7 @@ import pytest
 import covey
 from covey.tables.source import InputError
 
-FILES = {"labelled.csv", "clusters.csv", "summary.json", "model.covey"}
+FILES = {"labelled.csv", "clusters.csv", "summary.json", "report.html", "model.covey"}
 SHOP = "code,größe\n007,90\n008,1\n009,2\n010,3\n011,92\n012,4\n013,94\n"
 
 

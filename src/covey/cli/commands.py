@@ -92,10 +92,11 @@ def cluster(
     date_order: DateOrder = None,
     encoding: Encoding = None,
     out: Annotated[Path | None, _output("DIR", "The folder for the results. By default, a new one.")] = None,
+    sample_rows: Annotated[bool, _output("", "Whether report.html may show any of the table's rows.")] = True,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Cluster a table's rows, and write them with their labels, a summary and a model."""
+    """Cluster a table's rows, and write them with their labels, a report and a model."""
     parsed: dict[str, Any] = {
         "levels": [_parsed(int, "--levels", part) for listed in levels or () for part in listed.split(",")],
         "weights": {name: _parsed(float, "--weight", weight) for name, weight in _pairs("--weight", weights).items()},

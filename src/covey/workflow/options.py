@@ -39,6 +39,7 @@ class Options:
     outliers: str = "flag"
     like: Any = None
     seed: int = 0
+    sample_rows: bool = True
 
     use: Sequence[str] = ()
     ignore: Sequence[str] = ()
@@ -184,8 +185,8 @@ def _flag(name: str) -> str:
 
 
 def _words(flag: str, value: Any) -> Iterator[str]:
-    if value is True:
-        yield flag
+    if isinstance(value, bool):
+        yield flag if value else f"--no-{flag.removeprefix('--')}"
         return
     if isinstance(value, Mapping):
         value = [f"{name}={setting}" for name, setting in value.items()]

@@ -10,6 +10,8 @@ import polars as pl
 
 from covey.compute.progress import report
 from covey.hierarchy.tree import Tree
+from covey.report import exhibits, page
+from covey.report.style import to_plotly
 from covey.scores.silhouette import Silhouette
 from covey.tables.features import Features
 from covey.tables.files import write_csv
@@ -66,8 +68,16 @@ class Result(Labelled):
         centres = ([cluster["centre"][name] for cluster in clusters] for name in columns)
         return pl.DataFrame(own | dict(zip(distinct_names(columns, own), centres, strict=True)))
 
+    def report(self, sample_rows: bool | None = None) -> str:
+        """The text of report.html. Whether it holds sample rows is by default as the run was asked."""
+        return page.render(self._findings(sample_rows))
+
+    def figures(self) -> dict[str, Any]:
+        """The report's figures by name, as Plotly figures: "map", "profiles", "tree" and others."""
+        return {name: to_plotly(spec) for name, spec in exhibits.draw(self._findings()).items()}
+
     def write(self, folder: str | Path | None = None, overwrite: bool = False) -> list[Path]:
-        """Write the labelled rows, the clusters, the summary and the model, by default into a new folder.
+        """Write the labelled rows, the clusters, the summary, the report and the model, by default into a new folder.
 
         Earlier results are replaced only with `overwrite`, and the input never. Returns the files' paths.
         """
@@ -76,9 +86,19 @@ class Result(Labelled):
             f"labelled{self.source.suffix}": self._write_table,
             "clusters.csv": lambda path: write_csv(path, self.clusters),
             "summary.json": self._write_summary,
+            "report.html": lambda path: path.write_text(self.report(), encoding="utf-8", errors="replace"),
             "model.covey": self.model.save,
         }
         return write_folder(None if folder is None else Path(folder), self._stem, writers, self.files, overwrite)
+
+    def _repr_html_(self) -> str:
+        return page.framed(self.report())
+
+    def _findings(self, sample_rows: bool | None = None) -> exhibits.Findings:
+        rows = self.labels, self.added["outlier"].fill_null(False).to_numpy(), self.ids, self.silhouettes
+        findings = exhibits.Findings(self.summary, self.source.columns, self.features, *rows, self.tree, self.leaves)
+        wanted = self.summary["sample_rows"] if sample_rows is None else sample_rows
+        return findings if wanted else findings.without_rows()
 
     def _write_summary(self, path: Path) -> None:
         text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)

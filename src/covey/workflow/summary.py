@@ -64,6 +64,7 @@ def summarise(run: Run) -> dict[str, Any]:
         "columns": [_column(role, model) for role in run.roles],
         "added_columns": dict(zip(run.added.columns, distinct_names(run.added.columns, run.table.names), strict=True)),
         "notes": [*run.table.notes, *model.recipe.notes, *run.partition.notes, *_lopsided(model)],
+        "sample_rows": options.sample_rows,
         "files": [str(file) for file in run.files],
         "command": options.command(run.files),
         "version": covey.__version__,
