@@ -13,7 +13,8 @@ COLLISIONS = """() => [...document.querySelectorAll(".plot")].flatMap((plot) => 
     const labels = [...plot.querySelectorAll("text:not(.slider-label)")]
         .map((label) => [label.textContent, label.getBoundingClientRect()]).filter(([text, box]) => text && box.width);
     const meet = (a, b) => Math.min(a.right - b.left, b.right - a.left, a.bottom - b.top, b.bottom - a.top) > 2;
-    const juts = (a) => Math.max(frame.left - a.left, a.right - frame.right, frame.top - a.top, a.bottom - frame.bottom) > 2;
+    const juts = (a) =>
+        Math.max(frame.left - a.left, a.right - frame.right, frame.top - a.top, a.bottom - frame.bottom) > 2;
     return labels.filter(([, a]) => juts(a) || labels.some(([, b]) => a !== b && meet(a, b))).map(([text]) => text);
 })"""
 

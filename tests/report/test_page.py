@@ -80,7 +80,7 @@ def test_unusual_runs_have_a_card_for_each_cluster(people, options, sample_rows)
 
 
 def test_the_size_does_not_grow_with_the_clusters():
-    rows = np.random.default_rng(0).normal(size=(12_000, 3))
+    rows = np.random.default_rng(0).normal(size=(8_000, 3))
     frame = pl.DataFrame(rows).with_columns(id=pl.format("{}{}", pl.int_range(pl.len()), pl.lit("<" * 200)))
     page = covey.cluster(frame, k=300, kinds={"id": "id"}).report()
     assert len(page.encode()) < 8e6

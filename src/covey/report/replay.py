@@ -139,5 +139,5 @@ def _buttons(at: int, count: int) -> Spec:
         "xanchor": "left",
         "y": 1,
         "yanchor": "bottom",
-        "pad": {"b": 56},
+        "pad": {"b": 66},
     }
