@@ -12,9 +12,11 @@ from covey.compute.checks import read_only, require_memory
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric, finish, metric_tile, squared_distance
 from covey.compute.rows import is_sparse
-from covey.compute.simd import DOUBLE_LANES, aligned, full, maximum, minimum, store_some, where
+from covey.compute.simd import DOUBLE_LANES, aligned, full, maximum, minimum, store, store_some, where
 from covey.compute.threads import run_blocks
 from covey.compute.tile import TILE_ROWS, pack
+
+_STRIP = 64  # targets
 
 
 class Nearest(NamedTuple):
@@ -34,7 +36,8 @@ def pairwise(rows: Any, targets: np.ndarray, metric: Metric, dtype: type = np.fl
     distances: np.ndarray = np.empty((count, len(targets)), dtype)
 
     def fill(start: int, stop: int) -> None:
-        _fill_distances(read_only(rows[start:stop]), targets, metric, _new_panel(rows), distances[start:stop])
+        table = aligned((_STRIP, DOUBLE_LANES), dtype)
+        _fill_distances(read_only(rows[start:stop]), targets, metric, _new_panel(rows), table, distances[start:stop])
 
     run_blocks(fill, len(rows), _cost(targets), step="distances")
     return distances
@@ -94,16 +97,20 @@ def _cost(targets: np.ndarray) -> float:
 
 @kernel
 def _fill_distances(
-    rows: np.ndarray, targets: np.ndarray, metric: Metric, panel: np.ndarray, distances: np.ndarray
+    rows: np.ndarray, targets: np.ndarray, metric: Metric, panel: np.ndarray, table: np.ndarray, distances: np.ndarray
 ) -> None:
+    """A strip of distances waits in the `table`, so that each row's are written in one run."""
     for first in range(0, len(rows), DOUBLE_LANES):
         pack(rows, None, first, panel)
-        for target in range(0, len(targets), TILE_ROWS):
-            values = metric_tile(panel, targets, target, metric)
-            for offset in range(min(TILE_ROWS, len(targets) - target)):
-                finished = finish(values[offset], metric)
-                for lane in range(min(DOUBLE_LANES, len(rows) - first)):
-                    distances[first + lane, target + offset] = finished[lane]
+        for opening in range(0, len(targets), _STRIP):
+            width = min(_STRIP, len(targets) - opening)
+            for place in range(0, width, TILE_ROWS):
+                values = metric_tile(panel, targets, opening + place, metric)
+                for offset in range(TILE_ROWS):
+                    store(table, (place + offset, 0), finish(values[offset], metric))
+            for lane in range(np.uint64(min(DOUBLE_LANES, len(rows) - first))):
+                for target in range(np.uint64(width)):
+                    distances[np.uint64(first) + lane, np.uint64(opening) + target] = table[target, lane]
 
 
 @kernel

@@ -104,6 +104,13 @@ def read_some(builder: Any, at: Any, count: Any, padding: Any) -> Any:
     return _masked(builder, "load", kind, kind, [builder.bitcast(at, kind.as_pointer()), _INT32(1), mask, padding])
 
 
+def emit_prefetch(builder: Any, at: Any) -> None:
+    """For reading, into every data cache."""
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(at, cgutils.voidptr_t), _INT32(0), _INT32(3), _INT32(1)])
+
+
 def length(context: Any, builder: Any, kind: Any, array: Any, axis: int = 0) -> Any:
     return builder.extract_value(context.make_array(kind)(context, builder, array).shape, axis)
 
@@ -220,10 +227,7 @@ def store_some(_: Any, array: Any, index: Any, vector: Any, count: Any) -> Any:
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        at = builder.bitcast(_locate(context, builder, signature, arguments, 1), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [at.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [at, _INT32(0), _INT32(3), _INT32(1)])  # for reading, into every data cache
+        emit_prefetch(builder, _locate(context, builder, signature, arguments, 1))
 
     return types.void(array, index), generate
 

@@ -20,6 +20,7 @@ from covey.compute.simd import (
     address,
     broadcast,
     call,
+    emit_prefetch,
     intrinsic,
     larger,
     length,
@@ -109,7 +110,24 @@ def _deal_columns(builder: Any, columns: Any, chains: int, add_column: Callable[
             add_column(builder.add(builder.sub(columns, left), extra.index), 0)
 
 
-def _tile_of(height: int, chains: int = 1) -> Callable[..., Any]:
+def _fetcher(context: Any, builder: Any, kinds: Any, values: Any, height: int) -> Callable[[Any], None]:
+    """Fetches the rows after those at ``(rows, picks, first)``: a little at each column, so that no load waits."""
+    following = [*values[:2], builder.add(values[2], values[2].type(height))]
+    starts = [
+        address(context, builder, kinds[0], values[0], [number, number.type(0)])
+        for number in _row_numbers(context, builder, kinds, following, height)
+    ]
+    table = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, starts))
+
+    def fetch(column: Any) -> None:
+        turn = builder.urem(column, column.type(height))
+        start = builder.load(builder.gep(table, [turn.type(0), turn]))
+        emit_prefetch(builder, builder.gep(start, [column]))
+
+    return fetch
+
+
+def _tile_of(height: int, chains: int = 1, streaming: bool = False) -> Callable[..., Any]:
     @intrinsic
     def tile(_: Any, panel: Any, rows: Any, picks: Any, first: Any, term: Any) -> Any:
         """Accumulate `term` over the panel's columns, between its lanes and each of `height` rows.
@@ -131,8 +149,11 @@ def _tile_of(height: int, chains: int = 1) -> Callable[..., Any]:
             paired = term.literal_value == PAIRED_PRODUCT
             zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes) if paired else kind, None)
             totals = [[cgutils.alloca_once_value(builder, zeros) for _ in numbers] for _ in range(chains)]
+            fetch = _fetcher(context, builder, signature.args[1:4], arguments[1:4], height) if streaming else None
 
             def add_column(column: Any, chain: int) -> None:
+                if fetch:
+                    fetch(column)
                 at = address(context, builder, panel, arguments[0], [column, column.type(0)], vector.lanes)
                 lanes = read(builder, at, context.get_data_type(panel.dtype), vector.lanes)
                 lanes = builder.sitofp(lanes, kind) if panel.dtype == types.int16 else lanes
@@ -154,6 +175,7 @@ def _tile_of(height: int, chains: int = 1) -> Callable[..., Any]:
 
 
 tile = _tile_of(TILE_ROWS)
+streaming_tile = _tile_of(TILE_ROWS, streaming=True)  # for rows that are too many for the cache
 row_tile = _tile_of(1)  # for a row that has no company
 rough_row_tile = _tile_of(1, chains=4)  # faster, since no sum waits for the last, but it rounds differently
 

@@ -153,9 +153,8 @@ class MiniBatchKMeans(CentreModel):
                 errors = squared_errors(batch.rows, stream.centres, search.labels)
                 self.labels_, self.inertia_ = search.labels, float(batch.outward_sse((errors * batch.weights).sum()))
         if first and self.reassignment_ratio > 0:
-            warn_if_unfilled(
-                len(np.unique(stream.centres[stream.clusters.books[:, MASS] > 0], axis=0)), self.n_clusters
-            )
+            filled = stream.centres[stream.clusters.books[:, MASS] > 0] + 0.0  # which makes -0 into 0
+            warn_if_unfilled(len({centre.tobytes() for centre in filled}), self.n_clusters)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

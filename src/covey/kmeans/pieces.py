@@ -9,6 +9,7 @@ from covey.compute.metrics import squared_distance
 from covey.compute.simd import (
     DOUBLE_LANES,
     aligned,
+    bits,
     full,
     lane_numbers,
     load,
@@ -74,7 +75,7 @@ def split(clusters: Clusters, parents: np.ndarray) -> Clusters:
 def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
     """Merge the cheapest pair by Ward's cost until `count` are left. Also gives the cost of one more merger.
 
-    Among equal costs, the lowest-numbered cluster goes first. Appended clusters take the numbers that fall free.
+    Mergers that cannot affect each other are made together. Appended clusters take the numbers that fall free.
     """
     size, columns = clusters.centres.shape
     partners, costs, alive = np.full(size, -1), np.empty(size), np.ones(size, bool)
@@ -84,34 +85,65 @@ def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
         lightness = np.divide(1, clusters.books[:, MASS], out=np.full(size, np.inf), where=clusters.books[:, MASS] > 0)
         _find_partners(picks, clusters.centres, lightness, alive, panel, partners, costs)
 
-    def cheapest() -> int:
-        """A merger lowers no cost, so one that is out of date is a lower bound, and can wait until it is the least."""
-        while partners[one := int(costs.argmin())] < 0 and costs[one] < np.inf:
-            stale = (alive & (partners < 0)).nonzero()[0]
-            find(stale[costs[stale].argsort(kind="stable")[:_REFRESHED]])
-        return one
+    def cheapest(number: int) -> np.ndarray:
+        """A merger lowers no cost, so one that is out of date is a lower bound, and can wait until it is among these."""
+        while True:
+            order = np.lexsort((~alive, costs))[: np.count_nonzero(alive)]
+            if ((partners >= 0) | (costs == np.inf))[order[:number]].all():
+                return order[:number]
+            find(order[partners[order] < 0][: number + _REFRESHED])
 
     run_blocks(lambda start, stop: find(np.arange(start, stop)), size, size * (1 + columns / 30))
-    for _ in range(size - count):
-        one = cheapest()
-        kept, freed = sorted((one, int(partners[one])), key=lambda it: (it >= count, -clusters.books[it, MASS]))
+    while extra := np.count_nonzero(alive) - count:
+        # Fewer than `extra` mergers are cheaper than any of these, so one at a time would make them too.
+        pairs = _disjoint_pairs(cheapest(extra), partners, costs)
+        ranks = np.lexsort((-clusters.books[pairs, MASS], pairs >= count))
+        kept, freed = np.take_along_axis(pairs, ranks, axis=1).T
         _merge(clusters, kept, freed)
-        alive[freed], costs[freed], partners[kept] = False, np.inf, -1
-        partners[(partners == kept) | (partners == freed)] = -1
+        alive[freed], costs[freed] = False, np.inf
+        changed = np.bincount(pairs.ravel(), minlength=size) > 0
+        partners[changed | changed[partners]] = -1
     if size == count:
         return clusters, float(costs.min())
     order = np.arange(count)
     order[~alive[:count]] = count + alive[count:].nonzero()[0]
-    return Clusters(*(array[order] for array in clusters)), float(costs[cheapest()])
+    return Clusters(*(array[order] for array in clusters)), float(costs[cheapest(1)[0]])
 
 
-def _merge(clusters: Clusters, kept: int, freed: int) -> None:
-    means, tallies = (np.concatenate([array[kept], array[freed]]) for array in (clusters.means, clusters.tallies))
-    for size in range(2 * PIECES, PIECES, -1):
-        free = _make_room(means[:size], tallies[:size])
-        means[free], tallies[free] = means[size - 1], tallies[size - 1]
-    clusters.means[kept], clusters.tallies[kept] = means[:PIECES], tallies[:PIECES]
-    _balance(*(array[kept : kept + 1] for array in clusters))
+def _disjoint_pairs(ones: np.ndarray, partners: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """These clusters with their partners, where the partner has no cheaper merger and neither is taken already."""
+    ones = ones[costs[partners[ones]] >= costs[ones]]
+    pairs, taken = [], set()
+    for pair in zip(ones.tolist(), partners[ones].tolist(), strict=True):
+        if taken.isdisjoint(pair):
+            taken.update(pair)
+            pairs.append(pair)
+    return np.array(pairs)
+
+
+def _merge(clusters: Clusters, kept: np.ndarray, freed: np.ndarray) -> None:
+    means, tallies = (
+        np.concatenate([array[kept], array[freed]], axis=1) for array in (clusters.means, clusters.tallies)
+    )
+    _pool_pieces(means, tallies)
+    merged = clusters.centres[kept], clusters.books[kept], means[:, :PIECES].copy(), tallies[:, :PIECES].copy()
+    _balance(*merged)
+    for array, values in zip(clusters, merged, strict=True):
+        array[kept] = values
+
+
+@kernel
+def _pool_pieces(means: np.ndarray, tallies: np.ndarray) -> None:
+    """Bring each pair's pieces down to the first `PIECES`."""
+    for pair in range(len(means)):
+        for last in range(2 * PIECES - 1, PIECES - 1, -1):
+            free = _make_room(means[pair][: last + 1], tallies[pair][: last + 1])
+            for column in range(means.shape[2]):
+                means[pair, free, column] = means[pair, last, column]
+            tallies[pair, free, MASS], tallies[pair, free, ERROR] = (
+                tallies[pair, last, MASS],
+                tallies[pair, last, ERROR],
+            )
 
 
 @kernel
@@ -160,7 +192,7 @@ def _add_square(sums: Any, offsets: Any) -> Any:
     return sums + offsets * offsets
 
 
-@kernel
+@inline
 def _make_room(means: np.ndarray, tallies: np.ndarray) -> int:
     """The number of an empty piece. If there is none, the cheapest pair is pooled."""
     kept, freed, least = 0, 1, np.inf
@@ -220,16 +252,18 @@ def _find_partners(
     for first in range(0, len(picks), DOUBLE_LANES):
         pack(centres, picks, first, panel)
         used = min(DOUBLE_LANES, len(picks) - first)
-        numbers = own = winners = full(np.float64, -1)
+        numbers = winners = full(np.float64, -1)
+        own = full(np.float64, 1)
         for lane in range(used):
             here, one = lane_numbers(np.float64) == lane, picks[first + lane]
             numbers, own = where(here, one, numbers), where(here, lightness[one], own)
         best = full(np.float64, np.inf)
         for opening in range(0, len(centres), TILE_ROWS):
             squares = tile(panel, centres, None, opening, SQUARED_DIFFERENCE)
-            for other in range(opening, min(opening + TILE_ROWS, len(centres))):
-                if alive[other]:
-                    cost = where(numbers == other, np.inf, squares[other - opening] / (own + lightness[other]))
+            for offset in range(TILE_ROWS):
+                other = np.uint64(min(opening + offset, len(centres) - 1))
+                if bits(squares[offset] < best * (own + lightness[other])) and alive[other]:  # seldom, so few divide
+                    cost = where(numbers == other, np.inf, squares[offset] / (own + lightness[other]))
                     winners, best = where(cost < best, other, winners), minimum(cost, best)
         for lane in range(used):
             partners[picks[first + lane]], costs[picks[first + lane]] = winners[lane], best[lane]

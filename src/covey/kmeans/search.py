@@ -13,6 +13,7 @@ from covey.kmeans.problem import pose
 from covey.kmeans.sparse import SparseSearch
 from covey.kmeans.yinyang import YinyangSearch
 
+_TOO_WIDE_TO_PACK = 192  # columns
 _SLAB_BYTES = 2**28  # labelling needs room for one slab, however many rows there are
 
 
@@ -33,8 +34,9 @@ def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
     if is_sparse(rows):
         return SparseSearch(rows)
     columns = rows.shape[1]
-    if clusters > 32 and columns >= 16 and clusters * columns > 4096:  # group bounds repay their upkeep
-        return YinyangSearch(rows)
+    many = clusters > 32 and columns >= 16 and clusters * columns > 4096  # group bounds repay their upkeep
+    if many or columns >= _TOO_WIDE_TO_PACK:
+        return YinyangSearch(rows, once)
     return HamerlySearch(rows, coarse=columns > 8 and not once)
 
 

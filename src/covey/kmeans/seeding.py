@@ -9,12 +9,14 @@ from covey.compute.jit import inline, kernel
 from covey.compute.lens import Lens, lens_for, pack_seen
 from covey.compute.progress import report
 from covey.compute.rows import is_sparse
-from covey.compute.simd import VECTOR_BYTES, aligned, full, least, load, minimum, round_up, store, total
+from covey.compute.simd import LANES, VECTOR_BYTES, aligned, full, least, load, minimum, round_up, store, total
 from covey.compute.threads import run_blocks
 from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, tile
+from covey.kmeans.pool import pooled_plus_plus
 from covey.kmeans.sparse import sparse_plus_plus
 
 _TRUSTED = 1000  # times what rounding the rows could add to the SSE
+_WIDE = 96  # columns; from here on, measuring a trial costs more than storing its distances
 _BEYOND_CACHE = 2**22  # values; from here on a pass waits for memory, and narrower values are quicker
 
 
@@ -54,7 +56,12 @@ def plus_plus(
 
     The rows are rounded to the narrowest type that leaves the SSE of the result all but unchanged.
     """
-    draws = random.random_sample((count, trials or 2 + int(math.log(count))))
+    trials = trials or 2 + int(math.log(count))
+    if not is_sparse(rows) and rows.shape[1] >= _WIDE and trials <= LANES:
+        chosen = pooled_plus_plus(rows, weights, count, random, trials)
+        if chosen is not None:
+            return chosen
+    draws = random.random_sample((count, trials))
     if is_sparse(rows):
         return sparse_plus_plus(rows, weights, draws)
     origin, scale = lens_for(rows)

@@ -93,7 +93,7 @@ class Slabs:
             worst, errors = np.concatenate([worst, dense_rows(slab.rows, picks)]), np.append(errors, found[picks])
             order = np.argsort(-errors, kind="stable")[:count]
             worst, errors = worst[order], errors[order]
-        return np.unique(worst, axis=0)
+        return np.array(list({row.tobytes(): row for row in worst + 0.0}.values()))  # `np.unique` is slow on wide rows
 
     @cached_property
     def _running_weights(self) -> np.ndarray:

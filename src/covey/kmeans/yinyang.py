@@ -24,10 +24,11 @@ from covey.compute.simd import (
     store,
     where,
 )
-from covey.compute.threads import run_blocks
-from covey.compute.tile import PAIRED_PRODUCT, TILE_ROWS, prefetch_row, tile
+from covey.compute.threads import run_blocks, using_threads
+from covey.compute.tile import PAIRED_PRODUCT, TILE_ROWS, streaming_tile
 
 _CHUNK = 256  # rows sifted at a time
+_CACHED = 2**18  # values rounded at a time, where they are needed only once
 _FAR = np.float32(1e37)
 _SHRINK = np.float32(1 - 2.0**-20)  # on norms, to cover the float32 arithmetic on them
 _ZERO = np.float32(0)
@@ -70,9 +71,9 @@ class YinyangSearch:
     the groups that might hold a nearer centre. Here the lanes are centres, so that rows need no packing.
     """
 
-    def __init__(self, rows: np.ndarray) -> None:
+    def __init__(self, rows: np.ndarray, once: bool = False) -> None:
         self.rows, self.lens = rows, lens_for(rows)
-        self.coarse = quantise(rows, self.lens)
+        self.coarse = None if once and rows.size > 4 * _CACHED else quantise(rows, self.lens)
         self.labels = np.zeros(len(rows), np.int32)
         self.centres = np.empty((0, rows.shape[1]))
 
@@ -114,8 +115,15 @@ class YinyangSearch:
     def _label(self, start: int, stop: int) -> bool:
         must_meet = np.empty((len(self.targets.group_drift) + 1, _CHUNK // LANES), np.int64)
         scratch = _Scratch(must_meet, np.empty(_CHUNK, np.uint64), *aligned((3, _CHUNK, LANES), np.float32))
-        scale = self.lens.scale
-        return _sift(start, stop, self.rows, self.coarse, self.centres, scale, self.targets, self.bounds, scratch)
+        height = round_up(_CACHED // self.rows.shape[1] + 1, LANES) if self.coarse is None else stop - start
+        finite, (labels, upper, lower) = True, self.bounds
+        for first in range(start, stop, height):
+            part = slice(first, min(first + height, stop))
+            with using_threads(1):
+                coarse = quantise(self.rows[part], self.lens) if self.coarse is None else self.coarse[part]
+            bounds = _Bounds(labels[part], upper[first:], lower[first // LANES :])
+            finite &= _sift(self.rows[part], coarse, self.centres, self.lens.scale, self.targets, bounds, scratch)
+        return finite
 
 
 def _neighbours_together(centres: np.ndarray) -> np.ndarray:
@@ -158,8 +166,6 @@ def _aim(coarse: np.ndarray, centres: np.ndarray, previous: np.ndarray, scale: f
 
 @kernel
 def _sift(
-    start: int,
-    stop: int,
     rows: np.ndarray,
     coarse: np.ndarray,
     centres: np.ndarray,
@@ -169,8 +175,8 @@ def _sift(
     scratch: _Scratch,
 ) -> bool:
     finite, groups = True, len(targets.group_drift)
-    for chunk in range(start, stop, _CHUNK):
-        end = min(chunk + _CHUNK, stop)
+    for chunk in range(0, len(rows), _CHUNK):
+        end = min(chunk + _CHUNK, len(rows))
         _loosen_bounds(chunk, end, coarse, targets, bounds, scratch)
         for group in range(groups):
             picks = scratch.picks[: _pick(group, chunk, end, scratch)]
@@ -207,7 +213,6 @@ def _loosen_bounds(
             unsure &= unsure - 1
             own = np.uint32(bounds.labels[np.uint64(first + lane)])
             scratch.must_meet[np.uint64(targets.group_of[own]), place] |= 1 << lane
-            prefetch_row(coarse, np.uint64(first + lane))
             store(scratch.best, (first - chunk + lane, 0), full(np.float32, _FAR))
             store(scratch.second, (first - chunk + lane, 0), full(np.float32, _FAR))
 
@@ -234,7 +239,7 @@ def _meet_group(
     for panel in range(opening, min(opening + targets.panels_per_group, len(targets.panels))):
         steps, norms = load(targets.steps, panel * LANES), load(targets.norms, panel * LANES)
         for first in range(0, len(picks), TILE_ROWS):
-            products = tile(targets.panels[panel], coarse, picks, first, PAIRED_PRODUCT)
+            products = streaming_tile(targets.panels[panel], coarse, picks, first, PAIRED_PRODUCT)
             for offset in range(TILE_ROWS):
                 if first + offset < len(picks):
                     row = picks[np.uint64(first + offset)]
