@@ -33,11 +33,22 @@ def assert_follows_the_oracle(X, start, max_iter=30):
 
 @pytest.mark.parametrize("dtype", [pytest.param(np.float32, marks=pytest.mark.kernels), np.float64])
 @pytest.mark.parametrize(
-    ("columns", "k"), [(1, 3), (2, 70), (3, 1), (5, 33), (16, 8), (33, 9), (48, 65), (64, 2), (97, 33), (130, 130)]
+    ("columns", "k"),
+    [(1, 3), (2, 70), (3, 1), (5, 33), (16, 8), (33, 9), (48, 65), (64, 2), (97, 33), (130, 130), (201, 5)],
 )
 def test_step_for_step(columns, k, dtype):
     X = blobs(1003, columns, k, dtype)
     assert_follows_the_oracle(X, X[:k])
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_many_wide_rows_are_predicted_in_parts(n_jobs):
+    X = np.random.default_rng(0).integers(0, 2, (6001, 201)).astype(np.float32)
+    model = KMeans(5, init=X[:5], max_iter=1, n_jobs=n_jobs).fit(X[:5])
+    assert_array_equal(model.predict(X), oracles.nearest(X, X[:5]))
+    X[5000, 7] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 5000, column 7"):
+        model.predict(X)
 
 
 @both_searches

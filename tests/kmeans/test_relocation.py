@@ -23,7 +23,7 @@ def summary_of(X, centres, weights=None):
 def cells(summary):
     """The points that have weight, their weights and their labels."""
     real = summary.weights > 0
-    points = summary.panels.transpose(0, 2, 1)[real].astype(np.float64)
+    points = summary.points[real.ravel()].astype(np.float64)
     return points, summary.weights[real].astype(np.float64), summary.labels[real].astype(int)
 
 
@@ -58,6 +58,31 @@ def test_a_sweep_keeps_true_books_and_leaves_no_move_to_the_nearest_rival(X, k):
         tied = np.flatnonzero(rivals <= rivals.min() * (1 + 1e-4))
         moves = (np.where(np.arange(len(points)) == point, rival, labels) for rival in tied)
         assert max(sse_of(points, weights, moved) for moved in moves) >= sse * (1 - 1e-5)
+
+
+@pytest.mark.kernels
+@pytest.mark.parametrize("columns", [24, 97])
+def test_a_sweep_of_wide_rounded_points_keeps_true_books_and_finds_each_nearest_mean(columns):
+    X = np.random.default_rng(0).normal(size=(700, columns))
+    summary = summary_of(X, X[:9], np.arange(len(X)) % 3 + 1)
+    assert summary.points.dtype == np.int16
+    search = _Search(summary, 9, 2, np.inf, np.random.RandomState(0))
+    for change in lambda: None, lambda: search.split(2), search.merge_extra:
+        change()
+        search.settle(0)
+        points, weights, labels = cells(summary)
+        assert search.sse == pytest.approx(sse_of(points, weights, labels))
+        squares = oracles.squared_distances(points, search.partition.means)
+        assert (squares[np.arange(len(points)), labels] <= 1.001 * squares[:, np.unique(labels)].min(axis=1)).all()
+
+
+@pytest.mark.parametrize("outlier", [0, 1e7])
+def test_every_wide_group_gets_a_centre(outlier):
+    rng, groups = np.random.default_rng(0), np.arange(12).repeat(40)
+    X = 3 * rng.normal(size=(12, 51))[groups] + rng.normal(size=(len(groups), 51))
+    X[groups == 11] += outlier
+    labels = KMeans(12, init=X[np.arange(-1, 11)], relocate=1, random_state=0).fit(X).labels_
+    assert len(set(labels)) == len(set(zip(labels, groups, strict=True))) == 12
 
 
 @pytest.mark.parametrize(("count", "columns", "error"), [(5000, 2, 1e-6), (60_000, 60, 0.02)], ids=["all", "sample"])

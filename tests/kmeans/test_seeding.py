@@ -11,6 +11,8 @@ from strategies import blobs
 
 from covey import KMeans
 from covey.compute.checks import as_rows, as_weights
+from covey.compute.threads import using_threads
+from covey.kmeans.pool import pooled_plus_plus
 from covey.kmeans.seeding import plus_plus, random_rows
 
 POINTS, WEIGHTS = np.array([[0, 0], [1, 0], [0, 2], [2, 2]]), np.array([1, 2.5, 3, 1.5])
@@ -34,10 +36,11 @@ def next_chances(chosen):
     return shares / shares.sum()
 
 
-def test_plain_seeding_draws_by_weight_times_squared_distance():
-    places = [3, 40, 2500, 4999]  # among weightless rows, in different panels and blocks
-    X, weights = np.full((5000, 2), 50.0), np.zeros(5000)
-    X[places], weights[places] = POINTS, WEIGHTS
+@pytest.mark.parametrize("columns", [2, 97])
+def test_plain_seeding_draws_by_weight_times_squared_distance(columns):
+    places = [3, 40, 250, 499]  # among weightless rows, in different panels and blocks
+    X, weights = np.ones((500, columns)), np.zeros(500)
+    X[places, :2], weights[places] = POINTS, WEIGHTS
     chances = {
         tuple(places[point] for point in order): np.prod([next_chances(order[:at])[order[at]] for at in range(3)])
         for order in permutations(range(4), 3)
@@ -45,13 +48,14 @@ def test_plain_seeding_draws_by_weight_times_squared_distance():
     assert_drawn_with(chances, lambda random: seeds(X, 3, random, weights, trials=1))
 
 
-def test_greedy_seeding_keeps_the_trial_with_the_least_sse():
-    chances = Counter()
+@pytest.mark.parametrize("columns", [2, 97])
+def test_greedy_seeding_keeps_the_trial_with_the_least_sse(columns):
+    X, chances = np.pad(POINTS * 1.0, [(0, 0), (0, columns - 2)]), Counter()
     for first, *trials in np.ndindex(4, 4, 4):
         if first not in trials:
             best = min(trials, key=lambda trial: WEIGHTS @ SQUARES[[first, trial]].min(axis=0))
             chances[first, best] += next_chances([])[first] * next_chances([first])[trials].prod()
-    assert_drawn_with(chances, lambda random: seeds(POINTS.astype(float), 2, random, WEIGHTS, trials=2))
+    assert_drawn_with(chances, lambda random: seeds(X, 2, random, WEIGHTS, trials=2))
 
 
 def test_random_rows_are_drawn_by_weight_without_replacement():
@@ -100,9 +104,24 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_awkward_data_hides_no_group_from_seeding(kind):
-    chosen = seeds(AWKWARD[kind](separated(3)), 12, np.random.RandomState(0))
+@pytest.mark.parametrize("columns", [3, 97])
+def test_awkward_data_hides_no_group_from_seeding(kind, columns):
+    chosen = seeds(AWKWARD[kind](separated(columns)), 12, np.random.RandomState(0))
     assert len({GROUPS[row] if row < len(GROUPS) else 0 for row in chosen}) == 12
+
+
+@pytest.mark.kernels
+def test_a_pool_skips_copies_and_weightless_rows_at_any_thread_count():
+    rng = np.random.default_rng(0)
+    kinds = rng.integers(300, size=9001)
+    rows, weights = as_rows(rng.normal(size=(300, 101))[kinds]), as_weights(kinds % 2, len(kinds))
+    chosen = []
+    for threads in 1, 5:
+        with using_threads(threads):
+            chosen.append(pooled_plus_plus(rows, weights, 100, np.random.RandomState(0), 3))
+    assert_array_equal(*chosen)
+    assert len(set(kinds[chosen[0]])) == 100
+    assert weights[chosen[0]].all()
 
 
 def test_n_local_trials_reaches_the_seeding():

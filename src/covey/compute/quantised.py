@@ -27,19 +27,19 @@ from covey.compute.simd import (
 from covey.compute.threads import run_blocks
 
 STEP, NORM = -2, -1  # the norm is squared, and is minus infinity for a row too far away to see
-_LENGTH = 32000  # of every row, in steps: each value fits int16, and each dot product int32
+LENGTH = 32000  # of every row, in steps: each value fits int16, and each dot product int32
 _TOGETHER = 16  # rows rounded at a time, so that their square roots overlap
 _ROUNDER = 1.5 * 2**23  # adding it rounds a float32, and leaves the integer in the low bits
 
 
 def product_error(columns: int) -> np.float32:
     """The most that rounding can change the dot product of two rows' integers, float32 arithmetic included."""
-    return np.float32(1.02 * (_LENGTH * math.sqrt(columns) + columns / 4) + _LENGTH**2 * 2.0**-21)
+    return np.float32(1.02 * (LENGTH * math.sqrt(columns) + columns / 4) + LENGTH**2 * 2.0**-21)
 
 
 def relative_error(columns: int) -> float:
     """The same, as the share of two rows' squared norms by which their squared distance can be wrong."""
-    return float(product_error(columns)) / _LENGTH**2 + 2.0**-20
+    return float(product_error(columns)) / LENGTH**2 + 2.0**-20
 
 
 def quantise(rows: np.ndarray, lens: Lens) -> np.ndarray:
@@ -79,7 +79,7 @@ def _round_rows(
                 squares += values * values
             norm = total(squares)
             visible = norm < FARTHEST_SEEN**2
-            coarse[row, STEP] = (np.sqrt(np.float32(norm)) + NEAREST_SEEN) * (1 / _LENGTH) if visible else 1
+            coarse[row, STEP] = (np.sqrt(np.float32(norm)) + NEAREST_SEEN) * (1 / LENGTH) if visible else 1
             coarse[row, NORM] = norm if visible else -np.inf
         for place in range(min(_TOGETHER, stop - first)):
             row = np.uint64(first + place)

@@ -86,7 +86,7 @@ def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
         _find_partners(picks, clusters.centres, lightness, alive, panel, partners, costs)
 
     def cheapest(number: int) -> np.ndarray:
-        """A merger lowers no cost, so one that is out of date is a lower bound, and can wait until it is among these."""
+        """A merger lowers no cost, so one that is out of date is a lower bound, and can wait till it is among these."""
         while True:
             order = np.lexsort((~alive, costs))[: np.count_nonzero(alive)]
             if ((partners >= 0) | (costs == np.inf))[order[:number]].all():

@@ -9,7 +9,7 @@ from covey.compute.jit import kernel
 from covey.compute.metrics import squared_distance
 from covey.compute.progress import report
 from covey.compute.simd import aligned, round_up
-from covey.kmeans.hartigan import CHANGED, ERROR, MASS, SIZE, Partition, Points, move, sweep
+from covey.kmeans.hartigan import CHANGED, ERROR, MASS, SIZE, Balls, Coarse, Partition, Points, move, sweep
 from covey.kmeans.summary import Summary, summarise
 
 # A sweep ends when a pass gains under this share of an average cluster's SSE.
@@ -59,25 +59,25 @@ def _budget(rows: int, columns: int, count: int) -> float:
 
 class _Search:
     def __init__(self, summary: Summary, count: int, depth: int, budget: float, random: np.random.RandomState) -> None:
-        panels, (_, columns, lanes), dtype = summary.panels, summary.panels.shape, summary.panels.dtype.type
+        rows, weights, dtype = summary.points, summary.weights, summary.weights.dtype.type
+        columns, lanes, rounded = rows.shape[1], weights.shape[1], rows.dtype == np.int16
         self.count, self.budget, self.random, slots = count, budget, random, round_up(count + depth, lanes)
-        self.points = Points(
-            panels,
-            summary.weights,
-            *_balls(panels),
-            np.zeros(len(panels)),
-            np.zeros(1),
-            np.empty((1, columns)),
-            aligned((slots,), dtype),
-            np.empty(slots, np.uint64),
-        )
+        panels = _panels(rows, lanes)
+        self.points = Points(rows, panels, weights, np.zeros(len(panels)), np.zeros(1), np.empty(slots, np.uint64))
         self.partition = Partition(
             summary.labels,
             np.zeros((slots, columns)),
             np.zeros((4, slots)),
-            aligned((slots, columns), dtype),
-            aligned((columns, slots), dtype),
+            np.zeros((slots, round_up(columns, 1 + rounded)), rows.dtype),
+            aligned((0 if rounded else columns, slots), dtype),
+            np.zeros(slots, dtype),
         )
+        self.kind: tuple[Balls | None, Coarse | None]
+        if rounded:
+            norms = np.einsum("ij,ij->i", rows, rows, dtype=np.int32).astype(dtype).reshape(weights.shape)
+            self.kind = None, Coarse(norms, self.partition.centres.view(np.float32))
+        else:
+            self.kind = Balls(*_balls(panels), aligned((slots,), dtype)), None
         _open_books(summary, self.partition)
         self._publish()
         self.split(count - int(np.count_nonzero(self.partition.books[SIZE])))
@@ -100,7 +100,7 @@ class _Search:
     def settle(self, tolerance: float, goal: float = np.inf) -> None:
         """Sweep until little is gained, the `goal` is out of reach, or the budget is well overdrawn."""
         enough, end = tolerance * abs(self.sse) / self.count, 1.25 * self.budget
-        while not sweep(self.points, self.partition, enough, goal, min(self.clock + _BETWEEN_REPORTS, end)):
+        while not sweep(self.points, *self.kind, self.partition, enough, goal, min(self.clock + _BETWEEN_REPORTS, end)):
             if self.clock >= end:
                 return
             report("relocating", int(self.clock), int(end))
@@ -113,7 +113,7 @@ class _Search:
             if urge[source] > 0:
                 members = (labels == source).nonzero()[0]
                 point = int(members[int(self.random.random_sample() * len(members))])
-                move(*divmod(point, self.points.panels.shape[2]), int(free), self.points, self.partition)
+                move(*divmod(point, self.points.panels.shape[2]), int(free), self.points, *self.kind, self.partition)
 
     def merge_extra(self) -> None:
         """Merge the cheapest pairs until there are `count` clusters. Noise on the costs varies the choice."""
@@ -131,8 +131,21 @@ class _Search:
         self._publish()
 
     def _publish(self) -> None:
-        self.partition.centres[:] = self.partition.means
-        self.partition.centre_lanes[:] = np.where(self.partition.books[SIZE] > 0, self.partition.means.T, np.inf)
+        _, means, books, centres, centre_lanes, norms = self.partition
+        if centres.dtype == np.int16:
+            centres[:, : means.shape[1]] = rounded = np.rint(means)
+            norms[:] = np.einsum("ij,ij->i", rounded, rounded)
+        else:
+            centres[:], centre_lanes[:] = means, np.where(books[SIZE] > 0, means.T, np.inf)
+
+
+def _panels(rows: np.ndarray, lanes: int) -> np.ndarray:
+    """The rows as [panel, column, lane]. Columns of int16 go in pairs."""
+    if rows.dtype == np.int16:
+        rows = (np.pad(rows, [(0, 0), (0, 1)]) if rows.shape[1] % 2 else rows).view(np.float32)
+    panels = aligned((len(rows) // lanes, rows.shape[1], lanes), rows.dtype.type)
+    panels[:] = rows.reshape(len(panels), lanes, -1).transpose(0, 2, 1)
+    return panels
 
 
 def _balls(panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -147,12 +160,12 @@ def _balls(panels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _open_books(summary: Summary, partition: Partition) -> None:
     """Find each cluster's mean, mass, size and error. The summary lists its points cluster by cluster."""
-    weights, lanes = summary.weights.reshape(-1), summary.panels.shape[2]
+    weights = summary.weights.reshape(-1)
     sizes, start = np.bincount(summary.labels.reshape(-1).astype(np.intp)), 0
     for cluster, stop in enumerate(sizes.cumsum().tolist()):
         members, start = start + np.flatnonzero(weights[start:stop]), stop
         if len(members):
-            points = summary.panels[members // lanes, :, members % lanes]
+            points = summary.points[members]
             shares = weights[members].astype(np.float64)
             mean = partition.means[cluster] = np.einsum("i,ij->j", shares / shares.sum(), points)
             points = points - mean

@@ -8,21 +8,40 @@ from covey.compute.checks import read_only
 from covey.compute.distances import squared_errors
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import Lens, lens_for
-from covey.compute.simd import DOUBLE_LANES, VECTOR_BYTES, aligned, full, load, load_padded, round_up, store
+from covey.compute.quantised import LENGTH
+from covey.compute.simd import (
+    DOUBLE_LANES,
+    VECTOR_BYTES,
+    aligned,
+    bits,
+    full,
+    lane_numbers,
+    least,
+    load,
+    load_padded,
+    lowest_bit,
+    minimum,
+    round_up,
+    store,
+    total,
+    where,
+)
 from covey.kmeans.search import search_for
 from covey.kmeans.totals import cluster_means
 
 _FINENESS = 2000  # a cell keeps at most this share of the SSE of an average cluster
 _FEW_CLUSTERS = 50  # fewer get cells as fine as this many would: coarser ones hide which of two optima is better
+_WIDE = 24  # columns
+_FARTHEST_ROUNDED = 1000  # a squared norm, in mean errors
 _FEWEST_ROWS, _MOST_VALUES, _ROWS_PER_CLUSTER = 20_000, 2**20, 200  # whichever allows most sets the sample's size
 
 
 class Summary(NamedTuple):
     """The means of small cells of rows, as the lens sees them. Neighbours share a panel, and padding has no weight."""
 
-    panels: np.ndarray  # [panel, column, lane]
+    points: np.ndarray  # [panel * lanes + lane, column]; in int16 if they are wide, and that is fine enough
     weights: np.ndarray  # [panel, lane]
-    labels: np.ndarray  # [panel, lane], in the panels' type
+    labels: np.ndarray  # [panel, lane], in the weights' type
     lens: Lens
 
 
@@ -42,19 +61,29 @@ def summarise(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, random
     lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
     capacity = round_up(len(order), lanes) // lanes
     cell_weights, cell_labels = aligned((2, capacity, lanes), dtype)
-    cells = Summary(aligned((capacity, columns, lanes), dtype), cell_weights, cell_labels, lens)
-    moments, stack = np.empty((2, round_up(columns, DOUBLE_LANES))), np.empty(sizes.max(), np.int64)
+    cells = Summary(np.empty((capacity * lanes, columns), dtype), cell_weights, cell_labels, lens)
+    shift, stack = np.empty(round_up(columns, DOUBLE_LANES)), np.empty(sizes.max(), np.int64)
     count, start, limit = 0, 0, sse / max(len(centres), _FEW_CLUSTERS) / _FINENESS
     for label, stop in enumerate(sizes.cumsum().tolist()):
-        count = _cut(rows, weights, order[start:stop], limit, label, moments, stack, cells, count)
+        count = _cut(rows, weights, order[start:stop], limit, label, shift, stack, cells, count)
         start = stop
     last, used = divmod(count - 1, lanes)
-    cells.panels[last, :, used:], cells.labels[last, used:] = (
-        cells.panels[last, :, used, None],
-        cells.labels[last, used],
-    )
+    points = cells.points[: (last + 1) * lanes]
+    points[count:], cells.labels[last, used:] = points[count - 1], cells.labels[last, used]
     cells.weights[last, used + 1 :] = 0
-    return Summary(cells.panels[: last + 1], cell_weights[: last + 1], cell_labels[: last + 1], lens)
+    summary = Summary(points, cell_weights[: last + 1], cell_labels[: last + 1], lens)
+    wide = columns >= _WIDE and dtype is np.float32
+    return _rounded(summary, sse / masses.sum() * lens.scale**2) if wide else summary
+
+
+def _rounded(summary: Summary, mean_error: float) -> Summary:
+    """The points in int16, unless some lie so far out that the steps would be coarse beside a cluster."""
+    points, (origin, scale) = summary.points, summary.lens
+    largest = float(np.einsum("ij,ij->i", points, points).max())
+    if not 1e-20 < largest < _FARTHEST_ROUNDED * mean_error:
+        return summary
+    points *= (zoom := LENGTH / largest**0.5)
+    return summary._replace(points=np.rint(points, out=points).astype(np.int16), lens=Lens(origin, scale * zoom))
 
 
 def _label(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -106,7 +135,7 @@ def _cut(
     order: np.ndarray,
     limit: float,
     label: int,
-    moments: np.ndarray,
+    shift: np.ndarray,
     stack: np.ndarray,
     cells: Summary,
     count: int,
@@ -116,14 +145,10 @@ def _cut(
     Adds the cells after the `count` that there are, and gives the new count.
     """
     start: Any = np.int64(0)  # for a literal, `_measure` would be compiled twice
-    stop, depth, lanes = len(order), 0, cells.panels.shape[2]
+    stop, depth, lanes = len(order), 0, cells.weights.shape[1]
     while start < stop:
-        weight, first = _measure(rows, weights, order, start, stop, moments), order[start]
-        sse, widest = 0.0, 0
-        for column in range(rows.shape[1]):
-            sse += moments[1, column]
-            widest = column if moments[1, column] > moments[1, widest] else widest
-        middle, mean = start, rows[first, widest] + moments[0, widest]
+        (weight, sse, widest), first = _measure(rows, weights, order, start, stop, shift), np.uint64(order[start])
+        middle, mean = start, rows[first, widest] + shift[widest]
         if sse > limit:
             for place in range(np.uint64(start), np.uint64(stop)):
                 row = order[place]
@@ -134,9 +159,9 @@ def _cut(
             depth += 1
             continue
         panel, lane = count // lanes, count % lanes
-        for column in range(rows.shape[1]):
-            seen = rows[first, column] - cells.lens.origin[column] + moments[0, column]
-            cells.panels[panel, column, lane] = seen * cells.lens.scale
+        for column in range(np.uint64(rows.shape[1])):
+            seen = rows[first, column] - cells.lens.origin[column] + shift[column]
+            cells.points[count, column] = seen * cells.lens.scale
         cells.weights[panel, lane], cells.labels[panel, lane] = weight, label
         count += 1
         depth -= 1
@@ -146,10 +171,11 @@ def _cut(
 
 @inline
 def _measure(
-    rows: np.ndarray, weights: np.ndarray, order: np.ndarray, start: int, stop: int, moments: np.ndarray
-) -> float:
-    """Put each column's mean, less the first row's value, and its SSE in `moments`. Give the rows' weight."""
+    rows: np.ndarray, weights: np.ndarray, order: np.ndarray, start: int, stop: int, shift: np.ndarray
+) -> tuple[float, float, int]:
+    """Put each column's mean, less the first row's value, in `shift`. Give the weight, SSE and widest column."""
     weight = 0.0
+    errors = lowest = widest = full(np.float64, 0)
     for column in range(0, rows.shape[1], DOUBLE_LANES):
         first, weight = load_padded(rows, (order[start], column), 0), 0.0
         sums = squares = full(np.float64, 0)
@@ -159,6 +185,8 @@ def _measure(
             weight += weights[row]
             sums += offsets * weights[row]
             squares += offsets * offsets * weights[row]
-        store(moments, (0, column), sums * (1 / weight))
-        store(moments, (1, column), squares - sums * load(moments, (0, column)))
-    return weight
+        store(shift, column, sums * (1 / weight))
+        negated = sums * load(shift, column) - squares
+        widest = where(negated < lowest, lane_numbers(np.float64) + column, widest)
+        errors, lowest = errors - negated, minimum(negated, lowest)
+    return weight, total(errors), np.int64(widest[lowest_bit(bits(lowest == least(lowest)))])
