@@ -9,7 +9,7 @@ import numpy as np
 import sklearn.cluster
 
 import covey
-from benchmarks.harness.data import documents, news, public
+from benchmarks.harness.data import documents, news, public, sentences
 from benchmarks.harness.race import Race, Result, compete, require
 
 ONE_RUN = {"scikit-learn": sklearn.cluster.KMeans}
@@ -29,6 +29,8 @@ def races() -> Iterator[Race]:
         yield Race(f"Default fit, {name}, k={k}", target, partial(race, partial(public, name, folder=folder), k))
     for name, k in ("world_cities", 100), ("photo_china", 16):
         yield Race(f"Default against one run, {name}, k={k}", 1, partial(race, partial(public, name), k, ONE_RUN))
+    for k in 8, 100:
+        yield Race(f"Default against one run, sentences, k={k}", 1, partial(race, sentences, k, ONE_RUN))
     for k in 5, 20:
         yield Race(f"Sparse fit, bbc_news, k={k}", 2, partial(race, news, k, ONE_RUN, 0.005))
     large = partial(documents, 200_000, 50_000)

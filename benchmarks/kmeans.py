@@ -10,8 +10,8 @@ import sklearn.cluster
 from sklearn.metrics import pairwise_distances_argmin
 
 import covey
-from benchmarks.harness.data import overlapping, public
-from benchmarks.harness.race import Contestant, Race, Result, compete, require
+from benchmarks.harness.data import overlapping, public, sentences
+from benchmarks.harness.race import Contestant, Race, Result, Skipped, compete, require
 from covey.compute.checks import as_rows, as_weights, largest_magnitude
 from covey.compute.threads import thread_count
 from covey.kmeans.seeding import plus_plus
@@ -47,6 +47,17 @@ def races() -> Iterator[Race]:
         yield Race(f"Lloyd, {name} {dtype}, k={k}", None, partial(lloyd, partial(public, name, dtype), k))
     few = partial(overlapping, 5000, 128, 16, "float32")
     yield Race("Predict, 5,000 x 128 float32, k=16", 1, partial(predict, few, 16, _predicting_peers))
+    for count, columns, k in (20_000, 384, 20), (10_000, 1536, 4):
+        rows, shape = partial(overlapping, count, columns, k, "float32"), f"{count:,} x {columns:,} float32, k={k}"
+        yield Race(f"Lloyd, {shape}", 2, partial(lloyd, rows, k))
+        yield Race(f"Predict, {shape}", 2, partial(predict, rows, k, _predicting_peers))
+    for count, columns, k in (200_000, 20, 10), (20_000, 384, 50):
+        rows, shape = partial(overlapping, count, columns, k), f"{count:,} x {columns} float64, k={k}"
+        for method in "transform", "score":
+            yield Race(f"{method.title()}, {shape}", 2, partial(measure, rows, k, method))
+    yield Race("Embeddings, sentences, k=256", 2, partial(embeddings, sentences, 256))
+    generated = partial(overlapping, 50_000, 768, 512, "float32")
+    yield Race("Embeddings, 50,000 x 768 float32, k=512", 2, partial(embeddings, generated, 512))
     yield Race("Small fit, 1,000 x 4 float64, k=5", 1.5, small_fit)
 
 
@@ -91,6 +102,28 @@ def predict(rows: Rows, k: int, peers: Callable[[np.ndarray, np.ndarray], dict[s
     )
 
 
+def measure(rows: Rows, k: int, method: str) -> Result:
+    X = rows()
+    start = _distinct_rows(X, k)
+    ours, peer = (kind(k, init=start, n_init=1).fit(start) for kind in (covey.KMeans, sklearn.cluster.KMeans))
+
+    def check(answer: Any, peers: dict[str, Any]) -> str:
+        require(np.allclose(answer, peers["scikit-learn"], 1e-9, 1e-5), "the values differ from scikit-learn's")
+        return "values equal"
+
+    return compete(partial(getattr(ours, method), X), {"scikit-learn": partial(getattr(peer, method), X)}, check)
+
+
+def embeddings(rows: Rows, k: int) -> Result:
+    X = rows()
+    if not (peers := _pruning_peers(X, k)):
+        raise Skipped("neither superkmeans nor faiss is installed")
+    goal = min(_sse(X, peer()) for peer in peers.values())
+    model = covey.KMeans(k, init="random", n_init=1, relocate=0, trace=True, random_state=0)
+    needed = 1 + sum(step.sse > goal for step in model.fit(X).trace_[1:])
+    return compete(partial(model.set_params(max_iter=needed, trace=False).fit, X), peers, partial(_check_fit, X, 0))
+
+
 def small_fit() -> Result:
     X = overlapping(1000, 4, 5)
     peers = {"scikit-learn": lambda: sklearn.cluster.KMeans(5, n_init=1, random_state=0).fit(X).cluster_centers_}
@@ -120,6 +153,23 @@ def _faiss_lloyd(X: np.ndarray, start: np.ndarray, iterations: int) -> Contestan
         return model.centroids
 
     return fit
+
+
+def _pruning_peers(X: np.ndarray, k: int) -> dict[str, Contestant]:
+    def with_superkmeans() -> np.ndarray:
+        from superkmeans import SuperKMeans
+
+        everything = {"sampling_fraction": 1.0, "max_points_per_cluster": len(X)}
+        return SuperKMeans(k, X.shape[1], hierarchical=False, n_threads=thread_count(), **everything).train(X)
+
+    def with_faiss() -> np.ndarray:
+        import faiss
+
+        model = faiss.SuperKmeans(X.shape[1], k, niter=10, max_points_per_centroid=len(X))
+        model.train(X)
+        return model.centroids
+
+    return {name: peer for name, peer in [("superkmeans", with_superkmeans), ("faiss", with_faiss)] if find_spec(name)}
 
 
 def _predicting_peers(X: np.ndarray, centres: np.ndarray) -> dict[str, Contestant]:

@@ -9,6 +9,8 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
 
 from benchmarks.harness.race import Skipped
+from covey.tables.features.embeddings import _load
+from covey.tables.source import InputError
 
 _SHARED = Path(os.environ.get("COVEY_DATA") or Path(__file__).resolve().parents[3] / "shared" / "data")
 
@@ -48,6 +50,22 @@ def labelled_sets() -> list[tuple[np.ndarray, np.ndarray]]:
 def news() -> csr_array:
     """TF-IDF of the BBC's articles."""
     return TfidfVectorizer(stop_words="english").fit_transform(pl.read_csv(shared_file("tables/bbc_news.csv"))["Text"])
+
+
+def sentences() -> np.ndarray:
+    """Embeddings of some 12,000 short sentences. They take a minute to make, so they are kept."""
+    kept = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "covey-benchmarks" / "sentences.npy"
+    if not kept.exists():
+        articles = pl.read_csv(shared_file("tables/bbc_news.csv"))["Text"]
+        texts = sorted({text for article in articles for text in article.split(". ") if 20 < len(text) < 110})[:9000]
+        texts += pl.read_csv(shared_file("tables/banking77_test.csv"))["text"].to_list()
+        try:
+            vectors = _load("all-MiniLM-L6-v2").embed(texts)
+        except InputError as error:
+            raise Skipped(str(error)) from None
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        np.save(kept, vectors.astype(np.float32))
+    return np.load(kept)
 
 
 def compact_sets() -> dict[str, int]:
