@@ -109,12 +109,21 @@ def test_times_and_months(read):
     assert_array_equal(column(read, cells).values, [1.25, 1.75, 31, 31, nan])
 
 
-def test_the_order_of_day_and_month_is_proven_given_or_assumed_aloud(read):
+def test_the_order_of_day_and_month_is_proven_given_or_doubted(read):
     assert column(read, ["02/01/1970", "13/01/1970"]).values.tolist() == [1, 12]
     assert column(read, ["02/01/1970", "03/01/1970"], date_order="dmy").values.tolist() == [1, 2]
     table = read("day,x\n02/01/1970,1\n03/01/1970,2\n")
-    assert table.columns[0].values.tolist() == [31, 59]
-    assert table.notes == ["Assumed that dates in 'day' have the month first (--date-order)."]
+    assert "--date-order" in table.columns[0].doubt
+    assert not table.settled["date_orders"]
+
+
+def test_a_time_may_be_written_with_points(read):
+    assert column(read, ["13/01/1970 18.00.00", "14/01/1970 6.00"]).values.tolist() == [12.75, 13.25]
+
+
+def test_a_hash_mark_names_an_id(read):
+    table = read("Store #,Ticket ID#,# of staff\n1007,a,3\n1021,a,9\n1014,b,5\n")
+    assert [found.kind for found in table.columns] == ["id", "id", "number"]
 
 
 def test_retyping(read):
@@ -151,6 +160,20 @@ def test_an_undeclared_code_is_taken_or_pointed_out(read):
     table = read("a,b\n-999,-200\n-999,-200\n3,4\n5,7\n")
     assert_array_equal([found.values for found in table.columns], [[nan, nan, 3, 5], [-200, -200, 4, 7]])
     assert "Took -999 in 'a'" in table.notes[0] and "--missing=-200" in table.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("columns", "taken"),
+    [
+        ({"a": [*range(30), -200, -200]}, ["a"]),
+        ({"a": [*range(30), 999, 999]}, ["a"]),
+        ({"a": [*range(-5, 295, 10), -200, -200], "b": [*range(0, 300, 10), -200, -200]}, ["a", "b"]),
+        ({"loss": [*range(0, 300, 10), -200, -200]}, []),
+        ({"price": [*range(9, 309, 10), 999, 999]}, []),
+    ],
+)
+def test_a_code_far_from_all_readings_or_shared_by_columns_is_a_gap(columns, taken):
+    assert list(read_table(columns).settled["missing"]) == taken
 
 
 def test_one_new_row_is_read_as_the_earlier_ones_were(read):

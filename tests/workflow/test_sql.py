@@ -112,9 +112,9 @@ def test_many_gaps_are_left_out_of_distances(run):
 def test_categories_match_in_any_case_and_spacing_and_may_be_new(run):
     recipe, prototypes = fit(mixed(0), weights={"prototype": 5})
     respelt = [f" \t{town.upper().replace(' ', ' ' * 20)}\xa0" for town in TOWNS]
-    respelt += ["O\u2019Fallon.", "Ko\u0308ln"]
-    new = [*mixed(1)[:3], words("prototype", [*respelt, "Atlantis"] * 10)]
-    assert recipe.apply(new).unseen == {"prototype": 10}
+    respelt += ["O\u2019Fallon.", "Ko\u0308ln", "\uff2e\uff21", "\ufeffNew\u3000York.\u200b", "Köln."]
+    new = [*mixed(1)[:3], words("prototype", [*respelt, "Atlantis"] * 8)]
+    assert recipe.apply(new).unseen == {"prototype": 8}
     rows = run(query(recipe, prototypes, NAMES, "data"), cells_of(new))
     assert labels_of(rows) == expected(recipe, prototypes, new)
 
@@ -153,12 +153,32 @@ def test_public_tables_as_duckdb_reads_them(shared_data, name):
 
 def test_numbers_stored_as_text_are_never_misread(run):
     recipe, prototypes = fit(numbers(np.random.default_rng(0).normal(100, 10, (60, 2))))
-    cells = {"x0": [" 110 ", "1.1e2", "", "NA", "nan", "-200", "1,200", "$110"], "x1": [80.0, 120.0] * 4}
+    cells = {"x0": [" 110 ", "1.1e2", "", "NA", "nan", "-200", "1.2.3", "2024-01"], "x1": [80.0, 120.0] * 4}
     rows = run(query(recipe, prototypes, NAMES, "data", missing={"x0": [-200]}), cells)
     new = [number("x0", [110, 110, *[np.nan] * 4]), number("x1", cells["x1"][:6])]
     assert labels_of(rows) == [*expected(recipe, prototypes, new), None, None]
-    rows = run(query(recipe, prototypes, NAMES, "data", decimal=","), {"x0": ["1.200", "110"], "x1": [80.5, 80.5]})
-    assert [label is None for label in labels_of(rows)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("unit", "decimal", "cells"),
+    [
+        (
+            "$",
+            ".",
+            {"$1,200": 1200, "($1,200.50)": -1200.5, "US$ 3,5": 3.5, "$1.2M": 1.2e6, "0,125": 0.125, "€5": None},
+        ),
+        ("€", ",", {"1.200 €": 1200, "1 200,5 EUR": 1200.5, "1,234": 1.234, "12.5": 12.5, "-e5": None, "5e-": None}),
+        ("kg", ".", {"5 kg": 5, "500 G": 0.5, "10 pounds": 4.5359237, "5 km": None}),
+        ("%", ",", {"12,5 %": 12.5, "1,234.5": 1234.5}),
+        ("", ",", {1.234: 1.234, 0.1 + 0.2: 0.1 + 0.2}),
+    ],
+)
+def test_numbers_as_people_write_them(run, unit, decimal, cells):
+    recipe, prototypes = fit(numbers(np.random.default_rng(0).normal(size=(60, 1))))
+    text = query(recipe, prototypes, NAMES, "data", units={"x0": unit}, decimal=decimal)
+    typed = text.partition("SELECT covey_source.*")[0] + "SELECT c0 FROM covey_typed ORDER BY covey_row"
+    found = np.array(run(typed, {"x0": list(cells)}), float).ravel()
+    np.testing.assert_allclose(found, np.array(list(cells.values()), float), rtol=1e-15)
 
 
 @pytest.mark.parametrize("size", [1e-200, 1e200])

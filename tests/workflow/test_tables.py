@@ -139,6 +139,8 @@ def test_constituencies(run):
     assert sum(column["kind"] == "number" for column in result.summary["columns"]) == 48
     totals = result.table["Wahlkreis-Nr."].cast(int).to_numpy() > 900
     assert (totals.sum(), (result.labels == -1).tolist()) == (17, totals.tolist())
+    assert result.table.filter(totals)["outlier"].all()
+    assert all("totals" in reason for reason in result.table.filter(totals)["outlier_reason"])
     east = ["Brandenburg", "Mecklenburg-Vorpommern", "Sachsen", "Sachsen-Anhalt", "Thüringen"]
     assert clusters_of(result, "Land", east).value_counts()["count"].max() >= 40
 

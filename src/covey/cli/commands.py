@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -186,6 +187,7 @@ def main(arguments: list[str] | None = None) -> int:
 def run() -> None:
     """The command's own process. Imports make many objects and few cycles, so the collector runs rarely."""
     gc.set_threshold(200_000)
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are cleared away
     status = main()
     gc.freeze()  # or the interpreter scans them all once more as it exits
     sys.exit(status)

@@ -34,7 +34,11 @@ def choose_phrases(cluster: int, size: int, traits: list[Trait], ranked: Sequenc
     phrases = [phrase for trait in traits if (phrase := _phrase(trait, cluster, size >= FEWEST_ROWS))]
     middles = [phrase for profile in ranked[:2] if (phrase := _middle(profile, cluster))]
     if not phrases or (middles and max(phrase.strength for phrase in phrases) < STRONG):
-        return middles if len(written(middles)) <= ROOM else middles[:1]
+        return (
+            middles
+            if middles and len(written(middles)) <= ROOM and not _overlap(middles[0], middles[-1])
+            else middles[:1]
+        )
     chosen: list[Phrase] = []
     rivals = np.arange(len(phrases[0].holds)) != cluster
 
@@ -49,7 +53,7 @@ def choose_phrases(cluster: int, size: int, traits: list[Trait], ranked: Sequenc
 
     while phrases and len(chosen) < MOST_PHRASES:
         best = max(phrases, key=worth)
-        phrases = [phrase for phrase in phrases if phrase is not best]
+        phrases = [phrase for phrase in phrases if phrase is not best and not _overlap(phrase, best)]
         adds_colour = len(chosen) < 2 and best.strength >= STRONG and len(written([*chosen, best])) <= ROOM
         if not chosen or ruled_out(best) or adds_colour:
             chosen.append(best)
@@ -97,6 +101,12 @@ def written(phrases: list[Phrase]) -> str:
         for grade, same in subjects.items()
     )
     return ", ".join(parts)
+
+
+def _overlap(one: Phrase, other: Phrase) -> bool:
+    """As "high online sales" and "high sales" do, of which a name needs only one."""
+    ours, theirs = set(one.subject.split()), set(other.subject.split())
+    return bool(one.grade) and one.grade == other.grade and (ours < theirs or theirs < ours)
 
 
 def _phrase(trait: Trait, cluster: int, may_quote: bool) -> Phrase | None:

@@ -99,6 +99,7 @@ def _profiles(roles: Sequence[Role], members: Members) -> tuple[list[AnyProfile]
         for role in roles
         if role.role != "ignored"
         and role.column.kind != "text"
+        and not role.column.doubt
         and (role.used or role.asked or role.column.kind in ("number", "date", "category"))
     ]
     columns = [role.column for role in wanted]

@@ -19,6 +19,7 @@ class Column:
     values: NDArray[np.float64]  # NaN in gaps and where a cell is no number; for a date, days since 1970
     words: pl.Series | None = None  # Null in gaps, with one spelling for each category; None for a number
     reason: str = ""  # a few words on why it has this kind
+    doubt: str = ""  # Why the values may be misread. Whatever would depend on them refuses with this message.
 
 
 def category_key(words: pl.Series) -> pl.Series:
@@ -28,7 +29,7 @@ def category_key(words: pl.Series) -> pl.Series:
 
 def loose_key(words: pl.Series) -> pl.Series:
     """As `category_key`, whatever the Unicode form, apostrophes and final full stop too."""
-    plain = words.str.normalize("NFKC").str.replace_all(r"[\x00\x{200b}\x{feff}]|\.$", "")
+    plain = words.str.normalize("NFKC").str.replace_all(r"[\x00\x{200b}\x{feff}]", "").str.strip_suffix(".")
     return category_key(plain.str.replace_all(r"\x{2019}", "'"))
 
 

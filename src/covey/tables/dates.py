@@ -39,6 +39,7 @@ _PARTS = {"d": rf"(?<d>{_DAY})", "m": rf"(?<m>{_DAY})", "y": rf"(?<y>{_YEAR})"}
 AMBIGUOUS = {order: f"^{_MARK.join(_PARTS[part] for part in order)}$" for order in ORDERS}
 _CLOCK = r"(?<h>[0-9]{1,3}):(?<m>[0-5][0-9])(?::(?<s>[0-5][0-9](?:\.[0-9]+)?))? ?(?<half>[ap]m)?"
 _TIME = r"(?i)(?:t|,? +)[0-9]{1,2}:[0-9]{2}.*$"
+_DOTTED_TIME = r"([0-9]{2},? +[0-9]{1,2})\.([0-5][0-9])(?:\.([0-5][0-9]))?$"
 _ROUGHLY = r"[0-9][-/., 年년].*[0-9]|^[^0-9]{3,9}[-. ][0-9]{2}|^[0-9]+[^0-9]{3,}[0-9]"
 LAST_SHORT_YEAR = 68  # as in POSIX: 68 is 2068, and 69 is 1969
 SPREADSHEET_1970 = 25_569
@@ -66,6 +67,8 @@ def read_dates(cells: pl.Series, order: str | None = None, usual: str | None = N
     if cells.dtype != pl.String:
         clock = cells.dt.replace_time_zone(None) if cells.dtype == pl.Datetime else cells
         return Dates(clock.dt.epoch("ms").to_numpy() / 86_400_000)
+    if cells.drop_nulls().head(100).str.contains(_DOTTED_TIME).any():  # 18.30.00, as in Italy and Finland
+        cells = cells.str.replace(_DOTTED_TIME, "$1:$2:$3").str.strip_suffix(":")
     # A million moments fall on few days, and each of those is read once.
     written = cells.str.replace(_TIME, "")
     distinct = written.drop_nulls().unique()

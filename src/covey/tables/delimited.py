@@ -3,8 +3,8 @@
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import compress, islice
 from statistics import multimode
 from typing import Self
 
@@ -50,13 +50,14 @@ class DelimitedText:
     def extend(self, other: Self, start: int, order: list[int]) -> None:
         self.cells = append(self.cells, other.cells, start, order)
 
-    def encode(self, header: int | None, names: list[str], added: pl.DataFrame) -> bytes:
+    def encode(self, header: int | None, names: list[str], added: pl.DataFrame, is_worded: Iterable[bool]) -> bytes:
         start = self.cells.height - added.height
         heading = names if header is None else self.cells.row(header)
         titles = self.cells.head(start if header is None else header)
-        body = self.cells.slice(start).hstack(added.cast(pl.String).rename(lambda name: f"+{name}"))
-        rows = pl.concat([titles, _row([*heading, *added.columns], body.columns), body], how="diagonal")
-        content = self.preamble.encode() + _encode_rows(rows, self.separator, self.line_end)
+        body = self.cells.slice(start).hstack(added.rename(lambda name: f"+{name}"))
+        top = pl.concat([titles, _row([*heading, *added.columns], body.columns)], how="diagonal")
+        worded = [*compress(self.cells.columns, is_worded), *(f"+{name}" for name in _not_numeric(added))]
+        content = self.preamble.encode() + _encode_rows(top, body, worded, self.separator, self.line_end)
         if self.encoding == "utf-8":
             return content
         try:
@@ -66,8 +67,11 @@ class DelimitedText:
 
 
 def encode_csv(frame: pl.DataFrame, separator: str = ",") -> bytes:
-    text = pl.DataFrame([as_text(column) for column in frame])
-    return _encode_rows(pl.concat([_row(frame.columns, text.columns), text]), separator, "\n")
+    return _encode_rows(_row(frame.columns, frame.columns), frame, _not_numeric(frame), separator, "\n")
+
+
+def _not_numeric(frame: pl.DataFrame) -> list[str]:
+    return [name for name, dtype in frame.schema.items() if not dtype.is_numeric()]
 
 
 def _decode(raw: bytes, encoding: str | None) -> tuple[str, str]:
@@ -175,9 +179,13 @@ def _row(cells: list[str | None] | list[str], names: list[str]) -> pl.DataFrame:
     return pl.DataFrame([cells], schema=dict.fromkeys(names, pl.String), orient="row")
 
 
-def _encode_rows(cells: pl.DataFrame, separator: str, line_end: str) -> bytes:
+def _encode_rows(top: pl.DataFrame, body: pl.DataFrame, worded: list[str], separator: str, line_end: str) -> bytes:
+    """Only the `worded` columns of the body are searched for formulas, which takes as long as writing them."""
     buffer = io.BytesIO()
-    _guard_formulas(cells).write_csv(buffer, include_header=False, separator=separator, line_terminator=line_end)
+    if worded:
+        body = body.with_columns(_guard_formulas(pl.DataFrame([as_text(body[name]) for name in worded])).get_columns())
+    for rows in (_guard_formulas(top), body):
+        rows.write_csv(buffer, include_header=False, separator=separator, line_terminator=line_end)
     return buffer.getvalue()
 
 

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -40,7 +41,7 @@ class Frame:
             raise InputError(f"The files' columns differ in name or type ({_first_line(error)}).") from None
         self._flatten()
 
-    def encode(self, header: int | None, names: list[str], added: pl.DataFrame) -> bytes:
+    def encode(self, header: int | None, names: list[str], added: pl.DataFrame, is_worded: Iterable[bool]) -> bytes:
         return (encode_parquet if self.suffix == ".parquet" else encode_csv)(self.original.hstack(added))
 
     def labelled(self, added: pl.DataFrame) -> Any:

@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from covey.tables.column import category_key
+from covey.tables.kinds import MANY
 from covey.tables.numbers import MISSING, Mask
 from covey.tables.source import find_name
 
 BLANK = "(blank)"
 TICKS = {"x", "y", "yes", "true", "ja", "oui", "✓", "✔"}
 NINES = {10.0**digits - 1 for digits in range(2, 10)}
+COMMON = 0.05  # of a column's cells
 
 
 def codes_by_column(codes: Sequence[str | float], names: list[str]) -> dict[str, list[str]]:
@@ -40,15 +43,28 @@ def holds_code(cells: pl.Series, values: NDArray[np.float64], codes: list[str]) 
     return found
 
 
-def likely_code(numbers: NDArray[np.float64]) -> float | None:
-    """A round value that recurs far outside the range of a column's other values, such as -200 or 9999."""
-    for end in (numbers.min(), numbers.max()):
-        if abs(end) in NINES or (end < 0 and end % 100 == 0):
-            others = numbers[numbers != end]
-            if len(numbers) - len(others) > 1 and others.size and np.ptp(others) > 0:
-                apart = np.abs(others - end).min() > np.ptp(others)
-                if apart or end < 0 <= others.min():
-                    return float(end)
+class Code(NamedTuple):
+    value: float
+    is_sure: bool
+
+
+def likely_code(numbers: NDArray[np.float64]) -> Code | None:
+    """A round value that recurs well outside the range of a column's other values, such as -200 or 9999."""
+    for end in (float(numbers.min()), float(numbers.max())):
+        if not (abs(end) in NINES or (end < 0 and end % 100 == 0)):
+            continue
+        others = np.unique(numbers[numbers != end])
+        count = np.count_nonzero(numbers == end)
+        if count < 2 or len(others) < 2:
+            continue
+        with np.errstate(over="ignore"):
+            apart = np.abs(others - end).min() > np.ptp(others)
+        # Readings may dip a little below zero.
+        if apart or (end < 0 and end / 4 < others[0]):
+            # A rare 999 is left to be flagged as an outlier, and among prices like 29 and 49 it is one more.
+            fits_in = end > 0 and (count < COMMON * len(numbers) or np.mean(others % 10 >= 9) > 0.5)
+            is_sure = (apart and len(others) >= MANY and not fits_in) or (-end in NINES and (apart or others[0] >= 0))
+            return Code(end, bool(is_sure))
     return None
 
 

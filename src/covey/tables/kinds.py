@@ -90,7 +90,9 @@ def _could_be_dates(least: float, most: float) -> bool:
 def _why_id(words: list[str], numbers: NDArray[np.float64], distinct: int) -> str | None:
     phrase, unique = " ".join(words), distinct == len(numbers)
     serial = SERIAL_WORDS.intersection(words[-1:]) or RUN_TOGETHER_ID.search(phrase)
-    if ID_WORDS.intersection(words[:1] + words[-1:]) or (serial and (unique or distinct > MANY)):
+    if ID_WORDS.intersection(words[:1] + words[-2 if words[-1:] == ["no"] else -1 :]) or (
+        serial and (unique or distinct > MANY)
+    ):
         return "named like an id"
     if not unique:
         return None
@@ -114,7 +116,7 @@ def kind_of_words(name: str, text: pl.Series) -> Verdict:
         return "date", "dates"
     if look_like_hours(sample):
         return "number", "times, with 1:30 as 1.5"
-    last = {word.removesuffix("s") for word in _words(name)[-1:]} | set(_words(name)[-1:])
+    last = {form for word in _words(name.rstrip("#№ "))[-1:] for form in (word, word.removesuffix("s"))}
     if ID_WORDS & last:
         return "id", "named like an id"
     length = sample.str.count_matches(_WORD).sum() / len(sample)
@@ -128,5 +130,5 @@ def kind_of_words(name: str, text: pl.Series) -> Verdict:
 
 
 def _words(name: str) -> list[str]:
-    """Split 'CustomerID#' into customer and id."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    """Split 'CustomerID' into customer and id, and 'Store #' into store and no."""
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"[#№]\s*$", " no", name)).lower())

@@ -97,8 +97,8 @@ def _numbered_columns(values: NDArray[np.float64]) -> bool:
 
 def find_data(
     body: pl.DataFrame, numbers: Numbers, headings: list[str] | None, first_row: int
-) -> tuple[Mask, list[str]]:
-    """Return the rows that are data, and notes on the others. Only a sheet or text file has `headings`."""
+) -> tuple[Mask, Mask, list[str]]:
+    """Return the rows of data, those of totals, and notes. Only a sheet or text file has `headings`."""
     is_number = np.isfinite(numbers.values)
     numeric = is_number.sum(axis=1) > numbers.words.sum(axis=1)
     filled = (is_number | numbers.words).sum(axis=0)
@@ -127,7 +127,7 @@ def find_data(
         if rows.any():
             where = listed([str(first_row + row) for row in np.flatnonzero(rows)])
             notes.append(f"Set aside {counted(rows.sum(), 'row')} of {what}: row {where}.")
-    return ~(empty | remarks | totals | beyond), notes
+    return ~(empty | remarks | totals | beyond), totals, notes
 
 
 def _find_remarks(words: Mask, is_number: Mask, numeric: Mask, filled: NDArray[np.intp]) -> Mask:

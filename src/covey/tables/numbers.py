@@ -3,13 +3,15 @@
 All columns are stacked and read as one, so that a wide table costs no more than a tall one.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from covey.tables.source import InputError, listed
+from covey.tables.units import factors_into
 
 _NOTHING = (
     r"[-\x{2013}\x{2014}.?\x{2026}]*|n/?a|n\.[ad]\.?|k\.a\.|nan|null|missing|<na>|\\N"
@@ -45,15 +47,23 @@ class Numbers:
     words: Mask  # cells that are neither numbers nor missing
     decimal: str | None  # the mark, if the columns agree on one
     notes: list[str]
+    units: dict[str, str]  # of the values, by column name, where the cells have one
 
 
 def read_numbers(
-    cells: pl.DataFrame, decimal: str | None = None, usual: str | None = None, comma_separated: bool = False
+    cells: pl.DataFrame,
+    decimal: str | None = None,
+    usual: str | None = None,
+    comma_separated: bool = False,
+    units: Mapping[str, str] | None = None,
 ) -> Numbers:
-    """Read every cell as a number, where it is one. The `usual` decimal mark serves if no cell tells."""
+    """Read every cell as a number, where it is one. The `usual` decimal mark serves if no cell tells.
+
+    Values are converted to a column's entry in `units` if they can be, and otherwise to its commonest unit.
+    """
     is_text = np.array([dtype == pl.String for dtype in cells.dtypes])
     if is_text.all():
-        return _read_text(cells, decimal, usual, comma_separated)
+        return _read_text(cells, decimal, usual, comma_separated, units or {})
     values = np.full((cells.width, cells.height), np.nan)
     words = np.zeros(values.shape, dtype=bool)
     for position, column in enumerate(cells):
@@ -64,10 +74,10 @@ def read_numbers(
     words |= np.isinf(values)
     values[words] = np.nan
     if not is_text.any():
-        return Numbers(values, words, None, [])
-    parsed = _read_text(cells[:, np.flatnonzero(is_text).tolist()], decimal, usual, comma_separated)
+        return Numbers(values, words, None, [], {})
+    parsed = _read_text(cells[:, np.flatnonzero(is_text).tolist()], decimal, usual, comma_separated, units or {})
     values[is_text], words[is_text] = parsed.values, parsed.words
-    return Numbers(values, words, parsed.decimal, parsed.notes)
+    return replace(parsed, values=values, words=words)
 
 
 def stack(cells: pl.DataFrame) -> pl.Series:
@@ -83,7 +93,9 @@ def _evaluate(cells: pl.Series, expression: pl.Expr) -> pl.Series:
     return cells.to_frame().lazy().select(expression).collect(engine="streaming").to_series()
 
 
-def _read_text(cells: pl.DataFrame, decimal: str | None, usual: str | None, comma_separated: bool) -> Numbers:
+def _read_text(
+    cells: pl.DataFrame, decimal: str | None, usual: str | None, comma_separated: bool, wanted: Mapping[str, str]
+) -> Numbers:
     lean = _lean_of_top(cells) if decimal is None else np.full(cells.width, COMMA if decimal == "," else POINT)
     values, doubtful = _read_plain(cells, lean)
     text = stack(cells).filter(doubtful.ravel())
@@ -93,7 +105,9 @@ def _read_text(cells: pl.DataFrame, decimal: str | None, usual: str | None, comm
     numeric = matches(text, NUMBER)
     column, row = np.divmod(np.flatnonzero(doubtful)[numeric], cells.height)
     plain_count = np.isfinite(values).sum(axis=1)
-    point, comma = _both_readings(_undress(text.filter(numeric), column, plain_count))
+    parts = _undress(text.filter(numeric), column)
+    factors, units = _conversions(parts, cells.columns, plain_count, wanted)
+    point, comma = (reading * factors for reading in _both_readings(parts["digits"]))
 
     def tally(chosen: Mask) -> NDArray[np.intp]:
         return np.bincount(column[chosen], minlength=cells.width)
@@ -114,7 +128,7 @@ def _read_text(cells: pl.DataFrame, decimal: str | None, usual: str | None, comm
     prefers_comma = np.where(lean, lean == COMMA, mark == ",")[column]
     values[column, row] = np.where(has_comma & (prefers_comma | ~has_point), comma, np.where(has_point, point, np.nan))
     words[column, row] = ~(has_point | has_comma)
-    return Numbers(values, words, decimal or mark, notes)
+    return Numbers(values, words, decimal or mark, notes, units)
 
 
 def _lean_of_top(cells: pl.DataFrame) -> NDArray[np.intp]:
@@ -139,15 +153,16 @@ def _read_plain(cells: pl.DataFrame, lean: NDArray[np.intp]) -> tuple[NDArray[np
     return values, doubtful
 
 
-def _undress(text: pl.Series, column: NDArray[np.intp], plain_count: NDArray[np.intp]) -> pl.Series:
-    """Reduce '($1 200.50)' to '-1200.50'. Null where a cell has a unit unlike its column's."""
+def _undress(text: pl.Series, column: NDArray[np.intp]) -> pl.DataFrame:
+    """Reduce '($1 200.50)' to the `digits` '-1200.50' and the `unit` '$'."""
     parts = _evaluate(text, pl.first().str.normalize("NFKC").str.extract_groups(NUMBER)).struct.unnest()
     negative = pl.concat_str("before", "after").str.contains(r"[(\-\x{2212}\x{2013}]")
     # 12B is a seat, unless it stands among sums of money or thousands.
     abbreviates = (pl.col("unit").is_in(["k", "K"]).any() | pl.col("currency").is_not_null().any()).over("column")
     magnitude = pl.when(abbreviates).then(pl.col("unit").replace_strict(MAGNITUDES, default=None))
-    parts = parts.with_columns(column=column, plain=plain_count[column]).with_columns(magnitude=magnitude)
-    parts = parts.with_columns(
+    parts = parts.with_columns(column=column).with_columns(magnitude=magnitude)
+    return parts.select(
+        "column",
         digits=pl.concat_str(
             pl.when(negative).then(pl.lit("-")),
             pl.col("digits").str.replace_all(r"[\s'\x{2019}]", ""),
@@ -159,11 +174,25 @@ def _undress(text: pl.Series, column: NDArray[np.intp], plain_count: NDArray[np.
         .str.to_lowercase()
         .str.replace(r"(...)s$", "$1"),
     )
-    unit = pl.col("unit")
-    usual = unit.drop_nulls().mode().sort().first().over("column")
-    # Among plain numbers, 5 lb is not 5: a unit in letters must be on most of the column.
-    widespread = (2 * unit.count() > pl.len() + pl.col("plain")).over("column") | unit.str.contains(r"\p{Sc}")
-    return parts.select(pl.when(unit.is_null() | (unit == usual) & widespread).then("digits")).to_series()
+
+
+def _conversions(
+    parts: pl.DataFrame, names: list[str], plain_count: NDArray[np.intp], wanted: Mapping[str, str]
+) -> tuple[NDArray[np.float64], dict[str, str]]:
+    """Each cell's factor into its column's unit, or NaN if it has none; and those units by name."""
+    factors, units = np.where(parts["unit"].is_null(), 1.0, np.nan), {}
+    cell_counts = plain_count + np.bincount(parts["column"], minlength=len(names))
+    for (column,), own in parts.with_row_index().drop_nulls("unit").group_by("column", maintain_order=True):
+        usual = str(own["unit"].mode().min())
+        unit = wanted.get(names[column], usual)
+        # Among plain numbers, 5 lb is not 5: a unit in letters must be on most of the column.
+        if 2 * len(own) > cell_counts[column] or pl.Series([usual]).str.contains(r"\p{Sc}").item():
+            unit = unit if usual in factors_into(unit) else usual
+        elif names[column] not in wanted:
+            continue
+        factors[own["index"]] = own["unit"].replace_strict(factors_into(unit), default=np.nan, return_dtype=pl.Float64)
+        units[names[column]] = unit
+    return factors, units
 
 
 def _both_readings(digits: pl.Series) -> list[NDArray[np.float64]]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from covey.tables.column import Column, Kind, one_spelling
 from covey.tables.dates import ORDERS, days_from_numbers, look_like_hours, read_dates, read_hours
-from covey.tables.gaps import NINES, codes_by_column, false_gaps, holds_code, likely_code
+from covey.tables.gaps import codes_by_column, false_gaps, holds_code, likely_code
 from covey.tables.kinds import SAMPLE, Verdict, holds_numbers, kind_of_numbers, kind_of_words
 from covey.tables.numbers import MISSING, Mask
 from covey.tables.source import InputError, ReadOptions, counted, find_name, listed
@@ -27,15 +27,18 @@ class Settled:
     missing: dict[str, list[str]] = field(default_factory=dict)
     date_orders: dict[str, str] = field(default_factory=dict)
     false_gaps: dict[str, dict[str, str]] = field(default_factory=dict)
+    units: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_data(cls, data: Any) -> "Settled":
         try:
             settled = cls(**(data or {}))
-            texts = [*settled.kinds, *(code for codes in settled.missing.values() for code in codes)]
+            texts = [*settled.kinds, *settled.units.values()]
+            texts += [code for codes in settled.missing.values() for code in codes]
             texts += [word for words in settled.false_gaps.values() for word in words.values()]
             if (
                 all(isinstance(text, str) for text in texts)
+                and all(isinstance(codes, list) for codes in settled.missing.values())
                 and set(settled.kinds.values()) <= set(KINDS)
                 and set(settled.date_orders.values()) <= set(ORDERS)
                 and settled.decimal in (None, ".", ",")
@@ -58,7 +61,8 @@ class Recogniser:
         self._other_rows = np.flatnonzero(~is_data)
         self._strays: list[str] = []
         self._notes: list[str] = []
-        self._codes: dict[float, list[str]] = {}
+        self._doubts: dict[str, str] = {}
+        self._codes: dict[float, dict[str, bool]] = {}  # by code and column, whether it is sure
 
     def column(
         self, heading: str, cells: pl.Series, values: NDArray[np.float64], is_word: Mask, stored: Verdict | None
@@ -81,8 +85,8 @@ class Recogniser:
         elif text is None:
             kind, reason = kind_of_numbers(heading, numbers, cells)
             kind, reason = stored if stored and kind != "constant" else (kind, reason)
-            if kind == "number":
-                self._find_code(name, values, numbers)
+            if kind == "number" and (code := likely_code(numbers)):
+                self._codes.setdefault(code.value, {})[name] = code.is_sure
         else:
             kind, reason = kind_of_words(heading, text.drop_nulls())
             kind, reason = stored if stored and kind not in ("constant", "text", "date") else (kind, reason)
@@ -101,7 +105,14 @@ class Recogniser:
             words = words.str.normalize("NFC")  # An accent stored apart from its letter would split the word.
         return Column(name, kind, values, None if kind == "number" else words, reason)
 
-    def ensure_content(self, columns: list[Column]) -> list[Column]:
+    def finish(self, columns: list[Column], units: dict[str, str]) -> list[Column]:
+        """Make the decisions that need all the columns, given the units in which their numbers were read."""
+        self._take_codes({column.name: column.values for column in columns})
+        self._compare_units({name: unit for name, unit in units.items() if self.settled.kinds.get(name) == "number"})
+        columns = [replace(column, doubt=self._doubts.get(column.name, "")) for column in columns]
+        return self._ensure_content(columns)
+
+    def _ensure_content(self, columns: list[Column]) -> list[Column]:
         """In a table with nothing else to go by, short phrases that hardly repeat are text rather than ids."""
         if self.earlier.kinds or any(column.kind in ("number", "text") for column in columns):
             return columns
@@ -118,15 +129,8 @@ class Recogniser:
         return [replace(c, kind="text", reason="short phrases") if c.name in chosen else c for c in columns]
 
     def notes(self) -> list[str]:
-        notes = list(self._notes)
-        for code, names in self._codes.items():
-            where = listed(list(map(repr, names)))
-            notes.append(
-                f"Took {code:.0f} in {where} as a code for missing. To keep it, give the column the kind 'number'."
-                if -code in NINES
-                else f"{code:.0f} in {where} may be a code for missing. If so, give --missing={code:.0f}."
-            )
-        return notes + ([f"Took cells that could not be read as gaps: {listed(self._strays)}."] if self._strays else [])
+        strays = [f"Took cells that could not be read as gaps: {listed(self._strays)}."] if self._strays else []
+        return self._notes + strays
 
     def _text(self, cells: pl.Series) -> pl.Series:
         """The cells without their padding, and null where they spell missing."""
@@ -155,24 +159,52 @@ class Recogniser:
         name = cells.name
         usual = self.earlier.date_orders.get(name) or next(iter(self.settled.date_orders.values()), None)
         days, order, guessed = read_dates(cells if cells.dtype.is_temporal() else words, self.date_order, usual)
-        if order:
+        if guessed:
+            self._doubts[name] = (
+                f"Dates in {name!r}, such as {words.drop_nulls()[0]!r:.40}, could have the day or the month first. "
+                "Name their order with --date-order dmy, mdy or ymd."
+            )
+        elif order:
             self.settled.date_orders[name] = order
-        if order and guessed:
-            self._notes.append(f"Assumed that dates in {name!r} have the {ORDERS[order]} (--date-order).")
         return np.where(words.is_null().to_numpy(), np.nan, days)
 
-    def _find_code(self, name: str, values: NDArray[np.float64], numbers: NDArray[np.float64]) -> None:
-        if (code := likely_code(numbers)) is not None:
-            self._codes.setdefault(code, []).append(name)
-            if -code in NINES:  # Nothing measures -999 again and again, but a loss can well be -200.
-                values[values == code] = np.nan
+    def _take_codes(self, values: dict[str, NDArray[np.float64]]) -> None:
+        """A loss can well be -200. A code shows itself in one column for sure, or in several alike."""
+        for code, columns in self._codes.items():
+            taken = list(columns) if code < 0 and len(columns) > 1 else []
+            taken = taken or [name for name, is_sure in columns.items() if is_sure]
+            for name in taken:
+                values[name][values[name] == code] = np.nan
                 self.settled.missing.setdefault(name, []).append(f"{code:.0f}")
+            if taken:
+                self._notes.append(
+                    f"Took {code:.0f} in {listed(list(map(repr, taken)))} as a code for missing. "
+                    "To keep it, give the column the kind 'number'."
+                )
+            if left := [repr(name) for name in columns if name not in taken]:
+                self._notes.append(
+                    f"{code:.0f} in {listed(left)} may be a code for missing. If so, give --missing={code:.0f}."
+                )
+
+    def _compare_units(self, units: dict[str, str]) -> None:
+        self.settled.units = units
+        for name, unit in units.items():
+            if self.earlier.units.get(name, unit) != unit:
+                self._doubts[name] = (
+                    f"Column {name!r} is in {unit!r}, but the model was fitted on {self.earlier.units[name]!r}. "
+                    "Convert the column first."
+                )
+            elif name in self.earlier.kinds and name not in self.earlier.units:
+                self._notes.append(f"Assumed that the model's plain numbers in {name!r} were in {unit!r} too.")
 
     def _report_strays(self, cells: pl.Series, is_word: Mask, values: NDArray[np.float64], kind: Kind) -> None:
         if not is_word.any() or not (rows := np.flatnonzero(is_word & np.isnan(values))).size:
             return
         example = f"{cells[int(rows[0])]!r:.40} in row {self.first_row + rows[0]}"
-        demanded = cells.name in self.given or (kind == "number" and len(rows) > 1)
-        if demanded and np.isnan(values).all():
-            raise InputError(f"Column {cells.name!r} should hold {kind}s, but has only cells like {example}.")
+        if np.isnan(values).all():
+            refusal = f"Column {cells.name!r} should hold {kind}s, but has only cells like {example}."
+            if cells.name in self.given:
+                raise InputError(refusal)
+            if len(rows) > 1:
+                self._doubts[cells.name] = refusal
         self._strays.append(f"{counted(len(rows), 'cell')} of {cells.name!r} ({example})")

@@ -39,8 +39,11 @@ class Source(Protocol):
     def extend(self, other: Self, start: int, order: list[int]) -> None:
         """Append another file's rows from `start` on, with its columns in the given order."""
 
-    def encode(self, header: int | None, names: list[str], added: pl.DataFrame) -> bytes:
-        """The file with `added` beside its last rows, named in row `header`. Without one, `names` head the rest."""
+    def encode(self, header: int | None, names: list[str], added: pl.DataFrame, is_worded: Iterable[bool]) -> bytes:
+        """The file with `added` beside its last rows, named in row `header`. Without one, `names` head the rest.
+
+        `is_worded` says which columns hold more than numbers and gaps in those rows.
+        """
 
 
 def append(cells: pl.DataFrame, other: pl.DataFrame, start: int, order: list[int]) -> pl.DataFrame:

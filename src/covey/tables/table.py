@@ -29,6 +29,8 @@ class Table:
     columns: list[Column]
     notes: list[str]
     is_data: Mask  # False for totals, empty rows and the like
+    is_total: Mask
+    is_worded: Mask  # [column of the source], whether any cell is neither a number nor missing
     settled: dict[str, Any]  # JSON-able; give it as `ReadOptions.settled` to read new rows in the same way
 
     @property
@@ -58,7 +60,7 @@ class Table:
         else:
             if isinstance(self.source, DelimitedText) and self.settled["decimal"] == ",":
                 added = added.with_columns(pl.selectors.float().cast(pl.String).str.replace(".", ",", literal=True))
-            content = self.source.encode(self.header, self.names, added)
+            content = self.source.encode(self.header, self.names, added, self.is_worded)
         save(Path(path), content)
 
     def _renamed(self, added: pl.DataFrame) -> pl.DataFrame:
@@ -68,7 +70,7 @@ class Table:
         """The body of a sheet or text file, as numbers in the columns where that loses nothing, and else as text."""
         body = self.source.cells.tail(self.height)
         body.columns = self.names
-        numbers = read_numbers(body, usual=self.settled["decimal"] or ".")
+        numbers = read_numbers(body, usual=self.settled["decimal"] or ".", units=self.settled["units"])
         columns = []
         for cells, values, is_word in zip(body, numbers.values, numbers.words, strict=True):
             if self.settled["kinds"].get(cells.name) != "number" or is_word.any() or (np.abs(values) >= 2**53).any():
@@ -97,10 +99,12 @@ def read_table(data: Any, options: ReadOptions | None = None) -> Table:
 
     # Only a text file, or text in a sheet, comes from a place where a comma may be the decimal mark.
     plain = isinstance(source, Frame) or (isinstance(source, DelimitedText) and source.separator in ", ")
-    numbers = read_numbers(body, options.decimal, earlier.decimal, plain)
-    is_data, row_notes = find_data(body, numbers, None if isinstance(source, Frame) else found.headings, first_row)
+    numbers = read_numbers(body, options.decimal, earlier.decimal, plain, earlier.units)
+    headings = None if isinstance(source, Frame) else found.headings
+    is_data, is_total, row_notes = find_data(body, numbers, headings, first_row)
+    is_worded = numbers.words.any(axis=1)
     if not is_data.any():
-        raise InputError("The table has no rows of data.")
+        raise InputError("The table has no rows of data: its cells are all missing, or only notes and totals.")
 
     recogniser = Recogniser(names, options, earlier, first_row, is_data)
     stored = source.stored if isinstance(source, Frame) else {}
@@ -109,8 +113,10 @@ def read_table(data: Any, options: ReadOptions | None = None) -> Table:
         for heading, cells, values, is_word in zip(found.headings, body, numbers.values, numbers.words, strict=True)
         if heading.strip() or is_word.any() or np.isfinite(values).any()
     ]
-    columns = recogniser.ensure_content(columns)
+    columns = recogniser.finish(columns, numbers.units)
     settled = recogniser.settled
     settled.decimal, settled.has_header = numbers.decimal, found.header is not None or isinstance(source, Frame)
     notes = found.notes + numbers.notes + row_notes + recogniser.notes()
-    return Table(source, found.header, names, found.headings, columns, notes, is_data, asdict(settled))
+    return Table(
+        source, found.header, names, found.headings, columns, notes, is_data, is_total, is_worded, asdict(settled)
+    )

@@ -4,7 +4,7 @@ import datetime
 import io
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Self
 
 import polars as pl
@@ -53,7 +53,7 @@ class Sheet:
         self.sheets[self.name] = [*self.sheets[self.name], *theirs]
         self.cells = append(self.cells, other.cells, start, order)
 
-    def encode(self, header: int | None, names: list[str], added: pl.DataFrame) -> bytes:
+    def encode(self, header: int | None, names: list[str], added: pl.DataFrame, is_worded: Iterable[bool]) -> bytes:
         rows = list(self.sheets[self.name])
         if header is None:
             rows.insert(header := len(rows) - len(added), names)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # It would load scikit-learn, which labelling new rows does w
 
 ADDED = ["cluster", "cluster_name", "confidence", "outlier_score", "outlier", "outlier_reason"]
 _DECIMALS = 4
+_TOTALS = "a row of totals, which sums up other rows"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,8 +107,8 @@ class Model:
             labels.replace_strict(self.names, default=None, return_dtype=pl.String),
             by_table_row(confidence(features, self.prototypes, cuts["cluster"]), np.nan).round(_DECIMALS),
             by_table_row(scores, np.nan).round(_DECIMALS),
-            is_outlier,
-            why,
+            is_outlier | table.is_total,
+            why.scatter(np.flatnonzero(table.is_total), _TOTALS),
         ]
         levels = {name: by_table_row(cuts[name], -1) for name in self.levels}
         return pl.DataFrame(dict(zip(ADDED, columns, strict=True)) | levels).fill_nan(None)
@@ -119,6 +120,7 @@ class Model:
         names = [self.names.get(number, "") for number in range(max(self.names) + 1)]
         number, name = distinct_names(ADDED[:2], self.settled["kinds"])
         reading = {"missing": self.settled["missing"], "decimal": self.settled["decimal"], "headers": self.headings}
+        reading["units"] = self.settled["units"]
         return sql.query(self.recipe, self.prototypes, names, table, added=(number, name), **reading)
 
     def save(self, path: str | Path, overwrite: bool = False) -> Path:
@@ -139,7 +141,7 @@ class Model:
             }
             for number, name in self.names.items()
         ]
-        share = outliers / max(added["outlier_score"].count(), 1)
+        share = outlier_share(added)
         return {
             "rows": added.height,
             "set_aside": set_aside,
@@ -150,6 +152,11 @@ class Model:
             "unseen": unseen,
             "notes": notes,
         }
+
+
+def outlier_share(added: pl.DataFrame) -> float:
+    """Among the rows that were scored, and those of totals, which are flagged without a score."""
+    return added["outlier"].sum() / max((added["outlier"] | added["outlier_score"].is_not_null()).sum(), 1)
 
 
 def build_model(

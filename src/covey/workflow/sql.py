@@ -30,16 +30,19 @@ def query(
     *,
     missing: Mapping[str, Collection[str | float]] | None = None,
     headers: Mapping[str, str] | None = None,
+    units: Mapping[str, str] | None = None,
     decimal: str | None = None,
     added: tuple[str, str] = ("cluster", "cluster_name"),
 ) -> str:
     """A query for a table's rows, in order, each with its number (`covey_row`), its cluster and the cluster's name.
 
-    `names` are by cluster number. By column, `missing` gives the codes that stand for a gap, and `headers` the name
-    in the database, if it differs. `decimal` is the mark that the model's file used.
+    `names` are by cluster number. By column, `missing` gives the codes that stand for a gap, `units` that of its
+    numbers, and `headers` the name in the database, if it differs. `decimal` is the mark that the model's file used.
     """
     steps = _expressible_steps(recipe, prototypes)
-    stages = sql_cells.stages(steps, missing or {}, headers or {}, decimal) | _feature_stages(recipe, steps)
+    stages = sql_cells.stages(steps, missing or {}, headers or {}, units or {}, decimal) | _feature_stages(
+        recipe, steps
+    )
     tables = [f"covey_source AS MATERIALIZED (SELECT *, ROW_NUMBER() OVER () AS covey_row FROM {_table(table_name)})"]
     earlier = "source"
     for name, stage in stages.items():
@@ -56,7 +59,7 @@ def query(
     tables.append(_values("covey_names (cluster, name)", (f"{int(n)}, {string(names[n])}" for n in clusters)))
     definitions = ",\n".join(tables)
     return f"""\
--- Cluster -1 is a nearly empty row. NULL is a row with text, such as '$1,200', where a number should be.
+-- Cluster -1 is a nearly empty row. NULL is a row with a number that cannot be read, such as '12x4'.
 WITH
 {definitions},
 covey_ranks AS (

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection, Mapping
-from unicodedata import normalize
+from unicodedata import category, normalize
 
 from covey.tables.features.categories import CategoryStep
 from covey.tables.features.numbers import NumberStep
 from covey.tables.features.step import literal
 from covey.tables.gaps import BLANK
+from covey.tables.numbers import MAGNITUDES
 from covey.tables.source import InputError
+from covey.tables.units import factors_into
 
 Stage = dict[str, str]  # expressions by alias
 
@@ -20,14 +22,20 @@ GAPS = ["", "-", "--", ".", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "mi
 TRUTHS = [("true", "false"), ("yes", "no"), ("t", "f"), ("y", "n"), ("1", "0")]
 APOSTROPHES = "'\N{RIGHT SINGLE QUOTATION MARK}"
 SIGMA, FINAL_SIGMA = "\N{GREEK SMALL LETTER SIGMA}", "\N{GREEK SMALL LETTER FINAL SIGMA}"
-# The last three turn any run of spaces into one.
-SPACES = [("\t", " "), ("\n", " "), ("\r", " "), ("\xa0", " "), (" ", " {~}"), ("{~} ", ""), ("{~}", "")]
+SPACES = [("\u200b", ""), ("\ufeff", ""), *((space, " ") for space in "\t\n\r\xa0\u2009\u202f\u3000")]
+SPACES += [(" ", " {~}"), ("{~} ", ""), ("{~}", "")]  # These turn any run of spaces into one.
+FULL_WIDTH = {code: code + 0xFEE0 for code in range(ord("!"), ord("~") + 1)}
+SIGNS = [("(", "-"), ("\N{MINUS SIGN}", "-"), *((mark, "") for mark in f") \xa0\u202f{APOSTROPHES}")]
+# Among digits, signs, points and the letter e, what no number looks like.
+MALFORMED = ["*.*.*", "*e*e*", "*e*.*", "*[0-9.+]-*", "*[0-9.+]+*", "*--*", "*-+*", "*[e+]", "*-"]
+UNREAD = "1.797e308"  # stands for a cell that has digits but is no number
 
 
 def stages(
     steps: list[NumberStep | CategoryStep],
     missing: Mapping[str, Collection[str | float]],
     headers: Mapping[str, str],
+    units: Mapping[str, str],
     decimal: str | None,
 ) -> dict[str, Stage]:
     """The last stage, `typed`, has each column as a number or a category's place, and counts the row's cells."""
@@ -38,10 +46,11 @@ def stages(
         alias, cell = f"c{place}", f"covey_source.{identifier(headers.get(step.name, step.name))}"
         codes = missing.get(step.name, ())
         if isinstance(step, NumberStep):
-            chains[alias] = [cell]
-            typed[alias], is_unread = _number(alias, codes, decimal)
+            chains[alias] = _number(cell, alias, units.get(step.name, ""), decimal or ".")
+            gaps = {literal(float(code)) for code in codes if re.fullmatch(PLAIN_NUMBER, str(code))}
+            typed[alias] = f"CASE WHEN {alias} NOT IN ({', '.join([UNREAD, *sorted(gaps)])}) THEN {alias} END"
             present.append(f"{typed[alias]} IS NOT NULL")
-            unread.append(is_unread)
+            unread.append(f"{alias} = {UNREAD}")
         else:
             places = _places(step.keys)
             chains[alias] = _key(cell, alias, "".join(places))
@@ -56,32 +65,71 @@ def stages(
     return found | {"typed": typed | {"cells": _count(present), "unread": _count(unread)}}
 
 
-def _number(cell: str, codes: Collection[str | float], decimal: str | None) -> tuple[str, str]:
-    """The cell as a number or NULL, and whether it is text that holds digits but is no plain number.
+def _number(cell: str, alias: str, unit: str, decimal: str) -> list[str]:
+    """What `read_numbers` does, as one expression for each of several stages. The last is a number, NULL or `UNREAD`.
 
     A bare CAST would not do: SQLite reads 'NA' as 0 and '1,200' as 1, in silence.
     """
-    text = f"TRIM(CAST({cell} AS TEXT))"
-    has_digit, leftover = f"{text} GLOB '*[0-9]*'", f"LTRIM({text}, '0123456789+-.eE')"
-    number = f"CASE WHEN {has_digit} AND {leftover} = '' THEN CAST({cell} AS DOUBLE) END"
-    if numbers := [literal(float(code)) for code in codes if re.fullmatch(PLAIN_NUMBER, str(code))]:
-        number = f"CASE WHEN {number} NOT IN ({', '.join(numbers)}) THEN {number} END"
-    unclear = f"{leftover} <> ''"
-    if decimal == ",":  # Then the text '1.200' may be over a thousand.
-        unclear = f"({unclear} OR TYPEOF({cell}) IN ('text', 'VARCHAR') AND {text} LIKE '%.%')"
-    return number, f"{has_digit} AND {unclear}"
+    factors = factors_into(unit)
+    is_money = any(category(letter) == "Sc" for letter in "".join(factors))
+    currencies = sorted(factors, key=len, reverse=True) if is_money else [] if unit else ["$", "€", "£"]
+    suffixes = {"": 1.0} | factors | {f"{word}s": factor for word, factor in factors.items() if len(word) > 2}
+    if currencies:
+        suffixes = {"": 1.0} | {
+            word.lower(): float(f"1{power}") for word, power in MAGNITUDES.items() if is_money or word == "k"
+        }
+    # SQLite would write a double with only 15 digits.
+    written = f"CASE WHEN TYPEOF({cell}) = 'real' THEN PRINTF('%!.20e', {cell}) ELSE CAST({cell} AS TEXT) END"
+    if decimal == ",":
+        written = (
+            f"CASE WHEN TYPEOF({cell}) IN ('text', 'VARCHAR') THEN {written} ELSE REPLACE({written}, '.', ',') END"
+        )
+    swaps = _capitals(unit) + [(currency, "") for currency in currencies] + SIGNS
+    return [*_replaced(f"LOWER({written})", alias, swaps), _with_point(alias, decimal), _cast(alias, suffixes)]
+
+
+def _with_point(text: str, decimal: str) -> str:
+    """Without thousands marks, and with a decimal point. A cell that fits only the other notation is read in that."""
+    other, three = ",."[decimal == ","], "[0-9]" * 3
+
+    def groups(mark: str, last: str) -> str:
+        wrong = [f"*{last}*{mark}*", f"*{mark}[0-9]{three}*", f"*[0-9]{three}{mark}*", f"0{mark}*", f"-0{mark}*"]
+        return f"{text} NOT LIKE '%{mark}%' OR {text} GLOB '*[0-9]{mark}{three}*' AND NOT {_like_any(text, wrong)}"
+
+    cases = (
+        f"WHEN {groups(mark, last)} THEN REPLACE(REPLACE({text}, '{mark}', ''), ',', '.')"
+        for mark, last in ((other, decimal), (decimal, other))
+    )
+    return f"CASE {' '.join(cases)} ELSE {text} END"
+
+
+def _cast(text: str, suffixes: Mapping[str, float]) -> str:
+    digits = f"RTRIM({text}, {string(''.join(sorted(set(''.join(suffixes)) - set('0123456789'))))})"
+    cases = " ".join(f"WHEN {string(suffix)} THEN {literal(factor)}" for suffix, factor in suffixes.items())
+    number = f"CAST({digits} AS DOUBLE) * CASE SUBSTR({text}, LENGTH({digits}) + 1) {cases} END"
+    is_plain = f"LTRIM({digits}, '0123456789+-.e') = '' AND NOT {_like_any(digits, MALFORMED)}"
+    is_plain += f" AND LTRIM({digits}, '+-.') GLOB '[0-9]*'"
+    return f"CASE WHEN {text} GLOB '*[0-9]*' THEN COALESCE(CASE WHEN {is_plain} THEN {number} END, {UNREAD}) END"
+
+
+def _like_any(text: str, patterns: list[str]) -> str:
+    return "(" + " OR ".join(f"{text} GLOB '{pattern}'" for pattern in patterns) + ")"
 
 
 def _key(cell: str, alias: str, letters: str) -> list[str]:
     """`category_key`, as one expression for each of several stages."""
-    swaps = SPACES + _capitals(letters)
-    calls, text = [], f"COALESCE(CAST({cell} AS TEXT), '')"
+    *calls, last = _replaced(f"COALESCE(CAST({cell} AS TEXT), '')", alias, SPACES + _capitals(letters))
+    return [*calls, f"LOWER(TRIM({last}))"]
+
+
+def _replaced(text: str, alias: str, swaps: list[tuple[str, str]]) -> list[str]:
+    calls = []
     for start in range(0, len(swaps), NESTED_CALLS):
         for old, new in swaps[start : start + NESTED_CALLS]:
             text = f"REPLACE({text}, {string(old)}, {string(new)})"
         calls.append(text)
         text = alias
-    return [*calls[:-1], f"LOWER(TRIM({calls[-1]}))"]
+    return calls
 
 
 def _capitals(text: str) -> list[tuple[str, str]]:
@@ -106,6 +154,7 @@ def _as_typed(key: str) -> list[str]:
     """The usual spellings that share a `loose_key`."""
     forms = [normalize(form, key).removesuffix(".") for form in ("NFC", "NFD", "NFKC")]
     forms = [re.sub(f"[{APOSTROPHES}]", mark, form) for form in forms for mark in APOSTROPHES]
+    forms += [form.translate(FULL_WIDTH) for form in forms]
     return [form + stop for form in forms for stop in ("", ".") if form]
 
 

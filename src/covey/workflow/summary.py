@@ -13,7 +13,7 @@ from covey.tables.features import Role
 from covey.tables.source import distinct_names
 from covey.tables.table import Table
 from covey.workflow.evidence import Evidence
-from covey.workflow.model import Model
+from covey.workflow.model import Model, outlier_share
 from covey.workflow.options import Options
 from covey.workflow.partition import Partition
 
@@ -105,10 +105,13 @@ def _outliers(run: Run) -> dict[str, Any]:
     ).filter(run.added["outlier"])
     return {
         "count": rows.height,
-        "share": run.model.outlier_share,
+        "share": outlier_share(run.added),
         "threshold": run.model.outliers.threshold,
         "treatment": run.options.outliers,
-        "top": rows.sort("score", descending=True, maintain_order=True).head(TOP_OUTLIERS).to_dicts(),
+        "top": rows.drop_nulls("score")
+        .sort("score", descending=True, maintain_order=True)
+        .head(TOP_OUTLIERS)
+        .to_dicts(),
     }
 
 

@@ -46,6 +46,8 @@ class Recipe:
         by_name = {column.name: column for column in columns}
         if absent := [repr(name) for name in self.names if name not in by_name]:
             raise InputError(f"The model needs columns that the table lacks: {listed(absent)}.")
+        if doubt := next(filter(None, (by_name[name].doubt for name in self.names)), None):
+            raise InputError(doubt)
         features = self._features([by_name[name] for name in self.names])
         return features if self.projection is None else _projected(features, self.projection)
 

@@ -46,6 +46,12 @@ def choose_roles(table: Table, options: PrepareOptions) -> list[Role]:
     for name, weight in options.weights.items():
         if weight and not (role := by_name[table.find(name).name]).used:
             raise InputError(f"{name!r} has a weight, but does not form the clusters: it is {role.reason}.")
+    for role in roles:
+        if role.column.doubt and role.role != "ignored" and (role.used or role.asked):
+            raise InputError(role.column.doubt)
+    if all(role.column.kind == "constant" for role in roles):
+        cause = "only one row" if table.is_data.sum() == 1 else "the same cells in every row"
+        raise InputError(f"The table has {cause}, so there is nothing to cluster.")
     if not any(role.used for role in roles):
         found = listed([f"{role.column.name!r:.60} ({role.reason})" for role in roles])
         raise InputError(f"There is no column to cluster on, only {found}. Choose columns with --use.")
