@@ -1,15 +1,16 @@
 """Input checks. Estimators run them once, so that kernels need none."""
 
-import os
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from covey.compute.memory import tightest_limit
 from covey.compute.threads import run_blocks
 
 _ORDINARY_EXPONENTS = range(-200, 200)  # squares of such values, and of their differences, fit in float64
+_TRIFLE = 2**24  # bytes, not worth asking the system about
 
 
 def is_dask(X: Any) -> bool:
@@ -124,12 +125,9 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
-def machine_memory() -> float:
-    """In bytes, or infinite where the system does not say."""
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else np.inf
-
-
 def require_memory(size: int, what: str) -> None:
-    """Refuse, before it is allocated, what is larger than the machine's memory."""
-    if size > (memory := machine_memory()):
-        raise ValueError(f"{what} needs {size / 1e9:,.1f} GB of memory, and this machine has {memory / 1e9:,.1f} GB")
+    """Refuse, before it is allocated, what this process has no room for."""
+    if size > _TRIFLE and size > (limit := tightest_limit()).free:
+        raise ValueError(
+            f"{what} needs {size / 1e9:,.2f} GB of memory, and {limit.source} leaves {limit.free / 1e9:,.2f} GB"
+        )

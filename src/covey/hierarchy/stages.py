@@ -3,8 +3,9 @@
 import numpy as np
 
 from covey.compute.boxes import box_order, build_boxes
-from covey.compute.checks import machine_memory, read_only
+from covey.compute.checks import read_only
 from covey.compute.jit import kernel
+from covey.compute.memory import can_spare
 from covey.compute.metrics import Metric
 from covey.compute.progress import report
 from covey.compute.threads import run_blocks
@@ -27,7 +28,9 @@ _MODEST_MATRIX = 2**30  # bytes
 def matrix_cost(count: int) -> float:
     """Of merging so many clusters in a matrix, in rough nanoseconds. A large one has to save far more time."""
     size = 8 * count**2
-    return 6 * count**2 * (1 if size <= _MODEST_MATRIX else 30 if size <= machine_memory() / 2 else np.inf)
+    if count > 2 * _FEW and not can_spare(size):
+        return np.inf
+    return 6 * count**2 * (1 if size <= _MODEST_MATRIX else 30)
 
 
 def merge_rows(rows: np.ndarray, masses: np.ndarray, method: Method, metric: Metric) -> Merges:

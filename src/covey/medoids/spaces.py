@@ -8,6 +8,7 @@ import numpy as np
 from covey.compute.checks import read_only
 from covey.compute.distances import Nearest, nearest, pairwise
 from covey.compute.jit import kernel
+from covey.compute.memory import can_spare
 from covey.compute.metrics import Metric
 from covey.compute.rows import take_rows
 from covey.compute.threads import run_blocks
@@ -79,7 +80,8 @@ class Rows(NamedTuple):
     def for_search(self) -> "Rows | Matrix":
         count, columns = self.rows.shape
         bounded = self.metric.term == SQUARED_DIFFERENCE and count > _FEW
-        if columns < _WIDE or count**2 * (4 if bounded else 8) > _LARGEST_MATRIX:
+        size = count**2 * (4 if bounded else 8)
+        if columns < _WIDE or size > _LARGEST_MATRIX or not can_spare(size):
             return self
         if bounded:
             return self._replace(bounds=Matrix(*lower_bounds(self.rows, self.metric)))
