@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from covey.hierarchy.linkage import linkage as linkage
     from covey.hierarchy.tree import Tree as Tree
     from covey.kmeans.estimator import KMeans as KMeans
+    from covey.kmeans.functions import k_means as k_means
+    from covey.kmeans.functions import kmeans_plusplus as kmeans_plusplus
     from covey.kmeans.minibatch import MiniBatchKMeans as MiniBatchKMeans
     from covey.medoids.estimator import KMedoids as KMedoids
     from covey.repair.split_merge import SplitMerge as SplitMerge
@@ -49,6 +51,8 @@ _HOMES = {
     "connectivity_score": "scores.connectivity",
     "davies_bouldin_score": "scores.centres",
     "judge": "selection.verdict",
+    "k_means": "kmeans.functions",
+    "kmeans_plusplus": "kmeans.functions",
     "linkage": "hierarchy.linkage",
     "load": "workflow.model",
     "on_progress": "compute.progress",

@@ -1,8 +1,10 @@
 """What covey's scikit-learn estimators share. Only they import this, so that plain functions start without it."""
 
 import warnings
+from collections.abc import Callable
+from functools import wraps
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -10,8 +12,28 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey.compute.checks import as_rows, check_integer, refuse_dask
+from covey.compute.checks import as_rows, check_integer, refuse_dask, require_memory
 from covey.compute.rows import as_sparse_rows
+
+Fit = TypeVar("Fit", bound=Callable[..., Any])
+
+
+def all_or_nothing(fit: Fit) -> Fit:
+    """A fit that is refused or interrupted leaves the estimator as it was.
+
+    Otherwise it would expect the new rows' columns, and hand such rows to a kernel with the old centres.
+    """
+
+    @wraps(fit)
+    def guarded(estimator: Any, *arguments: Any, **options: Any) -> Any:
+        before = dict(vars(estimator))
+        try:
+            return fit(estimator, *arguments, **options)
+        except BaseException:
+            estimator.__dict__ = before
+            raise
+
+    return cast(Fit, guarded)
 
 
 def rows_to_fit(estimator: Any, X: Any) -> Any:
@@ -25,7 +47,11 @@ def rows_to_fit(estimator: Any, X: Any) -> Any:
 def rows_to_predict(estimator: Any, X: Any) -> Any:
     """As `rows_to_fit`, for a fitted estimator and the same columns."""
     check_is_fitted(estimator)
-    return _validated(estimator, X, reset=False)
+    rows = _validated(estimator, X, reset=False)
+    centres = getattr(estimator, "cluster_centers_", None)  # users may assign their own, and kernels check nothing
+    if centres is not None and (np.shape(centres)[1:] != rows.shape[1:] or not len(centres)):
+        raise ValueError(f"cluster_centers_ has shape {np.shape(centres)}, but X has {rows.shape[1]} features")
+    return rows
 
 
 def _validated(estimator: Any, X: Any, reset: bool) -> Any:
@@ -44,6 +70,11 @@ def check_cluster_count(n_clusters: Any, rows: int) -> int:
     return count
 
 
+def check_room_for_centres(count: int, columns: int) -> None:
+    """Centres are dense, however sparse the rows, and a fit keeps sums and copies of them."""
+    require_memory(32 * count * columns, f"Keeping {count:,} centres of {columns:,} columns")
+
+
 def as_random(random_state: Any) -> np.random.RandomState:
     if isinstance(random_state, Integral):  # seeding the default generator takes as long as a small fit
         return np.random.RandomState(np.random.PCG64(check_integer("random_state", random_state, 0)))
@@ -51,6 +82,7 @@ def as_random(random_state: Any) -> np.random.RandomState:
 
 
 def warn_if_unfilled(filled: int, n_clusters: int) -> None:
+    """Called by an `all_or_nothing` fit, whose caller the warning names."""
     if filled < n_clusters:
         message = f"X has only {filled} distinct rows, so {n_clusters - filled} of {n_clusters} clusters stay empty"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.compute.checks import read_only
+from covey.compute.checks import as_rows, read_only
 
 
 def is_sparse(rows: Any) -> bool:
@@ -21,6 +21,11 @@ def as_sparse_rows(X: Any) -> Any:
         rows = rows.tocsc().tocsr()  # a sorted copy, several times sooner than by sorting each row
         rows.sum_duplicates()
     return rows
+
+
+def any_rows(X: Any) -> Any:
+    """Dense or sparse rows, as kernels take them. NaN is the caller's to find."""
+    return as_sparse_rows(X.tocsr()) if hasattr(X, "tocsr") and X.ndim == 2 else as_rows(X)
 
 
 def take_rows(rows: Any, picks: np.ndarray) -> Any:

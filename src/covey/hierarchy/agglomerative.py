@@ -1,5 +1,6 @@
 """`AgglomerativeClustering`, the scikit-learn class over `linkage`."""
 
+import heapq
 from typing import Any, Self
 
 import numpy as np
@@ -7,7 +8,7 @@ import sklearn.cluster
 from sklearn.utils.validation import check_memory
 
 from covey.compute.checks import check_choice, check_number
-from covey.compute.estimators import check_cluster_count
+from covey.compute.estimators import all_or_nothing, check_cluster_count
 from covey.compute.threads import using_threads
 from covey.hierarchy.base import TreeModel
 from covey.hierarchy.linkage import linkage
@@ -44,7 +45,7 @@ class AgglomerativeClustering(TreeModel):
     Attributes
     ----------
     labels_ : int32 array of shape (n_samples,)
-        Clusters are numbered in the order of their first rows.
+        Numbered as scikit-learn would; under the linkages that it lacks, in the order of the clusters' first rows.
     tree_ : Tree
         To cut again without another fit.
     prototypes_ : Prototypes or None
@@ -85,15 +86,19 @@ class AgglomerativeClustering(TreeModel):
         self.compute_distances = compute_distances
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree of the rows of `X`, and cut it."""
         rows = self._rows(X)
         self._check_arguments(len(rows))
         if self.connectivity is None:
-            tree, count, self.n_connected_components_ = self._free_tree(rows), self.n_clusters, 1
+            tree, self.n_connected_components_ = self._free_tree(rows), 1
+            labels = self._cut_below_threshold(tree) if self.n_clusters is None else tree.cut(self.n_clusters)
+            labels = _in_heap_order(tree, labels) if self.linkage in _CONSTRAINABLE else labels
         else:
-            tree, count, self.n_connected_components_ = self._constrained_tree(rows)
-        self._keep(rows, tree, self._cut_below_threshold(tree) if count is None else tree.cut(count))
+            tree, labels, self.n_connected_components_ = self._constrained_tree(rows)
+        self._keep(rows, tree, labels)
+        self._warn_if_copies_part(self.n_clusters or 1)
         self.children_, self.distances_ = tree.linkage[:, :2].astype(np.int64), tree.linkage[:, 2].copy()
         self.n_clusters_, self.n_leaves_ = int(self.labels_.max()) + 1, len(rows)
         return self
@@ -118,8 +123,8 @@ class AgglomerativeClustering(TreeModel):
         with using_threads(self.n_jobs):
             return Tree(build(self._measured(rows), self.linkage, self._metric_name()))
 
-    def _constrained_tree(self, rows: np.ndarray) -> tuple[Tree, int, int]:
-        """Also gives scikit-learn's numbers of clusters and of connected components."""
+    def _constrained_tree(self, rows: np.ndarray) -> tuple[Tree, np.ndarray, int]:
+        """Also gives scikit-learn's labels, and its number of connected components."""
         peer = sklearn.cluster.AgglomerativeClustering(
             self.n_clusters,
             metric=self.metric or "euclidean",
@@ -134,8 +139,21 @@ class AgglomerativeClustering(TreeModel):
         for left, right in peer.children_.tolist():
             counts.append(counts[left] + counts[right])
         tree = Tree(np.column_stack([peer.children_, peer.distances_, counts[len(rows) :]]))
-        return tree, peer.n_clusters_, peer.n_connected_components_
+        return tree, peer.labels_.astype(np.int32), peer.n_connected_components_
 
     def _cut_below_threshold(self, tree: Tree) -> np.ndarray:
         threshold = self.distance_threshold
         return tree.cut(height=np.nextafter(float(threshold), 0)) if threshold else tree.cut(tree.n_leaves)
+
+
+def _in_heap_order(tree: Tree, labels: np.ndarray) -> np.ndarray:
+    """scikit-learn's numbers for a cut: each cluster's place in a heap of nodes, whose latest is split in turn."""
+    leaves, children = tree.n_leaves, tree.linkage[:, :2].astype(np.int64)
+    heap = [2 - 2 * leaves]  # negated, so that the latest is on top
+    for _ in range(labels.max()):
+        left, right = children[-heap[0] - leaves].tolist()
+        heapq.heappush(heap, -left)
+        heapq.heappushpop(heap, -right)
+    numbers = np.empty(len(heap), np.int32)
+    numbers[labels[tree.first_leaves(-np.array(heap))]] = np.arange(len(heap))
+    return numbers[labels]

@@ -1,18 +1,22 @@
 """What the estimators that build a tree over all their rows share: metrics, cutting and `predict`."""
 
 import inspect
+import warnings
 from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import squareform
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.metrics import pairwise_distances
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS, distance_metrics
 from sklearn.utils.validation import check_is_fitted
 
 from covey.compute.checks import as_rows, largest_magnitude, read_only, require_memory
 from covey.compute.estimators import rows_to_fit, rows_to_predict
 from covey.compute.metrics import METRIC_NAMES, metric_name, refuse_distances_as_rows
 from covey.compute.threads import using_threads
+from covey.hierarchy.foreign import condensed_distances
 from covey.hierarchy.tree import Tree
 from covey.kmeans.prototypes import Prototypes, find_prototypes
 
@@ -59,12 +63,23 @@ class TreeModel(ClusterMixin, BaseEstimator):
         """The rows, or their matrix if the metric is not one of covey's own."""
         if self.metric is None or self.metric in METRIC_NAMES:
             return rows
-        require_memory(8 * len(rows) ** 2, f"The matrix of metric={self.metric!r} for {len(rows):,} rows")
-        measure = self.metric if _takes_all_rows(self.metric) else partial(pairwise_distances, metric=self.metric)
+        if not (isinstance(self.metric, str) or callable(self.metric)):
+            raise ValueError(f"metric must be a name, a function or None, not {self.metric!r}")
+        require_memory(16 * len(rows) ** 2, f"The matrix of {len(rows):,} rows under metric={self.metric!r}")
+        measure = distance_metrics().get(self.metric, self.metric)
+        if not _takes_all_rows(measure):
+            values = rows != 0 if measure in PAIRWISE_BOOLEAN_FUNCTIONS else rows
+            return read_only(squareform(condensed_distances(values, measure)))
         matrix = as_rows(measure(rows.astype(np.float64)))
         if len(matrix) != len(rows):
             raise ValueError(f"metric gave a matrix of shape {matrix.shape} for {len(rows):,} rows")
         return matrix
+
+    def _warn_if_copies_part(self, clusters: int) -> None:
+        """Called by an `all_or_nothing` fit, whose caller the warning names."""
+        if clusters > (distinct := np.count_nonzero(self.tree_.linkage[:, 2]) + 1):
+            message = f"X has only {distinct} distinct rows, so {clusters} clusters must part equal ones"
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _keep(self, rows: np.ndarray, tree: Tree, labels: np.ndarray, weights: np.ndarray | None = None) -> None:
         self.tree_, self.labels_, name = tree, labels, self._metric_name()

@@ -5,7 +5,14 @@ from typing import Any, Self
 import numpy as np
 
 from covey.compute.checks import check_choice, check_integer, check_number, largest_magnitude
-from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, warn_if_unfilled
+from covey.compute.estimators import (
+    all_or_nothing,
+    as_random,
+    check_cluster_count,
+    check_room_for_centres,
+    rows_to_fit,
+    warn_if_unfilled,
+)
 from covey.compute.threads import using_threads
 from covey.hierarchy.splits import Plan, bisect
 from covey.hierarchy.tree import Tree
@@ -95,10 +102,12 @@ class BisectingKMeans(CentreModel):
         self.copy_x = copy_x
         self.algorithm = algorithm
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of the rows of `X`. A weight counts as that many copies of its row."""
         rows = rows_to_fit(self, X)
         plan = self._plan(rows.shape[0])
+        check_room_for_centres(plan.leaves, rows.shape[1])
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
             problem = pose(rows, sample_weight)
             splits, labels = bisect(problem, plan)

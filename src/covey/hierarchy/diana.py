@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from covey.compute.checks import refuse_overflow, rescaled
-from covey.compute.estimators import check_cluster_count
+from covey.compute.estimators import all_or_nothing, check_cluster_count
 from covey.compute.metrics import METRICS, in_safe_units
 from covey.compute.threads import using_threads
 from covey.hierarchy.base import TreeModel
@@ -49,6 +49,7 @@ class Diana(TreeModel):
         self.metric = metric
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
         """Build the tree of the rows of `X`, and cut it."""
         rows = self._rows(X)
@@ -56,6 +57,7 @@ class Diana(TreeModel):
         with using_threads(self.n_jobs):
             tree = _tree_of(self._measured(rows), self._metric_name())
         self._keep(rows, tree, tree.cut(count))
+        self._warn_if_copies_part(count)
         self.divisive_coefficient_ = tree.divisive_coefficient
         return self
 

@@ -9,11 +9,9 @@ from covey.compute.checks import (
     as_rows,
     as_weights,
     check_choice,
-    largest_magnitude,
     read_only,
     refuse_dask,
     refuse_overflow,
-    require_memory,
 )
 from covey.compute.duplicates import first_copies
 from covey.compute.metrics import (
@@ -172,11 +170,9 @@ def _in_matrix(rows: np.ndarray, masses: np.ndarray, method: Method, metric: Met
 
 
 def _scipy_distances(rows: np.ndarray, metric: Any) -> np.ndarray:
-    from scipy.spatial.distance import pdist
+    from covey.hierarchy.foreign import condensed_distances  # scipy.spatial is slow to import
 
-    largest_magnitude(rows)
-    require_memory(12 * len(rows) ** 2, f"The matrix of {len(rows):,} rows under metric={metric!r}")
-    return pdist(rows, "cityblock" if metric == "manhattan" else metric)
+    return condensed_distances(rows, metric)
 
 
 def _optimally_ordered(matrix: np.ndarray, data: np.ndarray, name: Any) -> np.ndarray:

@@ -90,6 +90,10 @@ class Tree:
             labels[:, column] = self._labels(self._nodes.ranked[kept:], least)
         return labels if np.ndim(wanted) else labels[:, 0]
 
+    def first_leaves(self, nodes: Any) -> np.ndarray:
+        """The leftmost leaf under each of these nodes, which are numbered as in `sizes`."""
+        return self.leaf_order[self._nodes.starts[nodes]]
+
     def suggest_cuts(self, count: int = 3, *, max_k: int | None = None) -> list[Cut]:
         """Up to `count` cuts through the widest gaps between successive heights, the widest first."""
         count = check_integer("count", count, 1)

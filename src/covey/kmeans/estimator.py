@@ -5,8 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey.compute.checks import check_choice, check_integer, check_number, is_dask, require_memory
-from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, warn_if_unfilled
+from covey.compute.checks import check_choice, check_integer, check_number, is_dask
+from covey.compute.estimators import (
+    all_or_nothing,
+    as_random,
+    check_cluster_count,
+    check_room_for_centres,
+    rows_to_fit,
+    warn_if_unfilled,
+)
 from covey.compute.rows import is_sparse
 from covey.compute.threads import using_threads
 from covey.kmeans.base import CentreModel
@@ -139,6 +146,7 @@ class KMeans(CentreModel):
         self.copy_x = copy_x
         self.algorithm = algorithm
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the clusters of the rows of `X`. A weight counts as that many copies of its row."""
         check_choice("metric", self.metric, ["euclidean", "cosine"])
@@ -159,7 +167,7 @@ class KMeans(CentreModel):
         rows = rows_to_fit(self, X)
         count, rules = check_cluster_count(self.n_clusters, rows.shape[0]), self._rules()
         limits = self._limits(rows, sample_weight)
-        require_memory(32 * count * rows.shape[1], f"Keeping {count:,} centres of {rows.shape[1]:,} columns")
+        check_room_for_centres(count, rows.shape[1])
         problem = pose(self._prepared(rows), sample_weight)
         run = self._best_run(problem, rules._replace(trace=False) if limits else rules)
         return problem, self._limited_run(problem, run, rules, *limits) if limits else run

@@ -8,7 +8,15 @@ import numpy as np
 
 from covey.compute.checks import as_rows, as_weights, check_integer, check_number, largest_magnitude
 from covey.compute.distances import squared_errors
-from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, rows_to_predict, warn_if_unfilled
+from covey.compute.estimators import (
+    all_or_nothing,
+    as_random,
+    check_cluster_count,
+    check_room_for_centres,
+    rows_to_fit,
+    rows_to_predict,
+    warn_if_unfilled,
+)
 from covey.compute.progress import report
 from covey.compute.threads import using_threads
 from covey.kmeans.base import CentreModel
@@ -111,6 +119,7 @@ class MiniBatchKMeans(CentreModel):
         self.reassignment_ratio = reassignment_ratio
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh, and learn from batches drawn by weight. An array or memory map is never copied whole."""
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
@@ -134,6 +143,7 @@ class MiniBatchKMeans(CentreModel):
         self.n_steps_, self.n_iter_ = steps, -(-steps * min(self.batch_size, slabs.count) // slabs.count)
         return self
 
+    @all_or_nothing
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn from one more batch, in whatever order the rows come. The first needs at least `n_clusters` rows."""
         first = not hasattr(self, "_stream")
@@ -206,11 +216,12 @@ class MiniBatchKMeans(CentreModel):
         """Check the arguments, and choose the best of `n_init` starts."""
         count, random = check_cluster_count(self.n_clusters, slabs.count), as_random(self.random_state)
         self._check_arguments()
+        check_room_for_centres(count, self.n_features_in_)
         size = self.init_size or 3 * min(self.batch_size, slabs.count)
         if size < count:
             if self.init_size:
                 message = f"init_size={size} should be larger than n_clusters={count}, and is taken as {3 * count}"
-                warnings.warn(message, RuntimeWarning, stacklevel=3)
+                warnings.warn(message, RuntimeWarning, stacklevel=4)
             size = 3 * count
         runs = range(count_runs(self.init, self.n_init, auto=3))
         starts = [starting_centres(self.init, slabs.sample(size, random), count, random) for _ in runs]

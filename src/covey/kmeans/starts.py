@@ -1,5 +1,6 @@
 """The `init` argument: from a name, centres, a function or another clusterer to starting centres."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,10 @@ def count_runs(init: Any, n_init: Any, auto: int) -> int:
     if n_init == "auto":
         return auto if callable(init) or (isinstance(init, str) and init == "random") else 1
     runs = check_integer("n_init", n_init, 1)
+    if runs > 1 and not is_random(init) and not hasattr(init, "fit_predict"):
+        warnings.warn(
+            f"Explicit initial center position passed: performing only one init, not {runs}", RuntimeWarning, 2
+        )
     return runs if is_random(init) else 1
 
 

@@ -8,7 +8,14 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from sklearn.exceptions import ConvergenceWarning
 
 from covey.compute.checks import as_weights, check_choice, check_integer, refuse_overflow, rescaled, safe_exponent
-from covey.compute.estimators import as_random, check_cluster_count, rows_to_fit, rows_to_predict, warn_if_unfilled
+from covey.compute.estimators import (
+    all_or_nothing,
+    as_random,
+    check_cluster_count,
+    rows_to_fit,
+    rows_to_predict,
+    warn_if_unfilled,
+)
 from covey.compute.metrics import refuse_distances_as_rows
 from covey.compute.threads import using_threads
 from covey.medoids.measures import choose_measure
@@ -90,6 +97,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the medoids among the rows of `X`. A weight counts as that many copies of its row."""
         rows = rows_to_fit(self, X)
@@ -110,7 +118,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         refuse_overflow(cost, "the sum of distances")
         warn_if_unfilled(int(np.count_nonzero(np.bincount(found.target, weights))), count)
         if not run.converged:
-            warnings.warn(f"Swaps may remain after max_iter={plan.max_iter} passes", ConvergenceWarning, stacklevel=2)
+            warnings.warn(f"Swaps may remain after max_iter={plan.max_iter} passes", ConvergenceWarning, stacklevel=3)
         self._measure, self._n_features_out = measure, count
         self.medoid_indices_, self.labels_, self.inertia_, self.n_iter_ = medoids, found.target, cost, run.passes
         self.cluster_centers_ = None if self.metric == "precomputed" else rows[medoids].astype(np.float64)

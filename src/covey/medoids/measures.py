@@ -126,7 +126,7 @@ def with_spread(metric: Any, parameters: dict[str, Any], rows: np.ndarray, weigh
         return {**parameters, key: shares @ centred**2}
     covariance = (centred.T * shares) @ centred
     if np.linalg.matrix_rank(covariance) < len(covariance):
-        raise ValueError("The covariance of X is singular, so metric='mahalanobis' needs metric_params={'VI': ...}")
+        raise ValueError("The covariance of X is singular, so metric='mahalanobis' is undefined without a given VI")
     return {**parameters, key: np.linalg.inv(covariance)}
 
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.compute.checks import check_number, largest_magnitude, rescaled, safe_exponent
-from covey.compute.rows import take_rows
+from covey.compute.rows import any_rows, take_rows
 from covey.scores.centres import Scatter, near_origin
-from covey.scores.labelling import Labelling, any_rows, encode
+from covey.scores.labelling import Labelling, encode
 
 OUTLIER = -1
 

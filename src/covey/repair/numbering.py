@@ -8,9 +8,10 @@ from scipy.optimize import linear_sum_assignment
 from covey.compute.checks import largest_magnitude, require_memory, rescaled, safe_exponent
 from covey.compute.distances import pairwise
 from covey.compute.metrics import METRICS
+from covey.compute.rows import any_rows
 from covey.kmeans.totals import cluster_means
 from covey.repair.clusters import OUTLIER, as_numbers
-from covey.scores.labelling import any_rows, encode
+from covey.scores.labelling import encode
 
 
 def renumber(labels: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from covey.compute.checks import check_integer, refuse_overflow
-from covey.compute.estimators import as_random, check_cluster_count, warn_if_unfilled
+from covey.compute.estimators import all_or_nothing, as_random, check_cluster_count, warn_if_unfilled
 from covey.compute.threads import using_threads
 from covey.hierarchy.base import TreeModel
 from covey.hierarchy.tree import Tree
@@ -69,6 +69,7 @@ class SplitMerge(TreeModel):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
+    @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Build the tree of pieces of `X`, and cut it. A weight counts as that many copies of its row."""
         rows = self._rows(X)

@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from covey.compute.checks import largest_magnitude
-from covey.compute.rows import dense_rows
+from covey.compute.rows import any_rows, dense_rows
 from covey.explain.wording import percent
 from covey.report.groups import one_each, spread_out
 from covey.report.style import text
-from covey.scores.labelling import any_rows
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 50, 2**22  # on which the components are found
 

@@ -7,9 +7,9 @@ import numpy as np
 from covey.compute.checks import largest_magnitude, read_only, refuse_overflow, rescaled, safe_exponent
 from covey.compute.distances import pairwise, squared_errors
 from covey.compute.metrics import METRICS
-from covey.compute.rows import is_sparse
+from covey.compute.rows import any_rows, is_sparse
 from covey.kmeans.totals import cluster_means
-from covey.scores.labelling import Labelling, any_rows
+from covey.scores.labelling import Labelling
 
 _FAR = 2.0**10  # times a column's range: an offset that would cost its means their low bits
 

@@ -7,9 +7,9 @@ import numpy as np
 from covey.compute.checks import check_integer
 from covey.compute.neighbours import nearest_neighbours
 from covey.compute.progress import on_progress, report
-from covey.compute.rows import is_sparse
+from covey.compute.rows import any_rows, is_sparse
 from covey.compute.threads import using_threads
-from covey.scores.labelling import Labelling, any_rows
+from covey.scores.labelling import Labelling
 from covey.scores.space import Space
 
 NEIGHBOURS = 10

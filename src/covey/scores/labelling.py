@@ -3,10 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 
-from covey.compute.checks import as_rows, as_weights, read_only, rescaled, safe_exponent
-from covey.compute.rows import as_sparse_rows
+from covey.compute.checks import as_weights, read_only, rescaled, safe_exponent
 
 
 class Labelling(NamedTuple):
@@ -41,11 +39,6 @@ class Labelling(NamedTuple):
         return self
 
 
-def any_rows(X: Any) -> Any:
-    """Dense or sparse rows, as kernels take them. NaN is the caller's to find."""
-    return as_sparse_rows(X.tocsr()) if issparse(X) and X.ndim == 2 else as_rows(X)
-
-
 def encode(labels: Any, count: int | None = None, name: str = "labels") -> tuple[np.ndarray, np.ndarray]:
     """The distinct labels in order, and each row's place among them."""
     labels = _as_labels(labels, count, name)
@@ -60,6 +53,8 @@ def encode(labels: Any, count: int | None = None, name: str = "labels") -> tuple
         raise ValueError(f"{name} must be values of one kind, with none missing: {error}") from None
     if missing.any():
         raise ValueError(f"{name} has a missing value at row {missing[codes].argmax()}")
+    if names.dtype.kind == "f" and np.isinf(names).any():
+        raise ValueError(f"{name} contains infinity at row {np.isinf(labels).argmax()}")
     return names, codes
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from covey.compute.checks import check_integer
 from covey.compute.progress import on_progress
+from covey.compute.rows import any_rows
 from covey.compute.simd import DOUBLE_LANES, round_up
 from covey.compute.threads import run_blocks, using_threads
 from covey.scores.centres import cluster_averages
-from covey.scores.labelling import Labelling, any_rows
+from covey.scores.labelling import Labelling
 from covey.scores.pairs import own_and_nearest, suits_pairs
 from covey.scores.space import Space
 from covey.scores.sums import distance_sums, is_squared
