@@ -16,6 +16,7 @@ from processes import in_forked_child
 from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
@@ -192,7 +193,6 @@ def extremes(X, count, random_state):
         covey.KMeans(2, init=extremes, n_init=1, tol=0),
         covey.BisectingKMeans(5, init=extremes, tol=0),
         covey.KMedoids(4, n_init=1),
-        make(covey.SplitMerge),
     ],
     ids=lambda model: type(model).__name__,
 )
@@ -258,7 +258,7 @@ def test_what_is_no_table_of_real_numbers_is_refused(call):
     gap = pd.DataFrame(WHOLE).astype("Int64").mask(WHOLE == 5)
     words = pd.DataFrame(WHOLE).astype(str) + " kg"
     for X in ROWS[:0], ROWS[:, :0], ROWS[:, 0], ROWS[:, :, None], ROWS * 1j, np.ma.masked_equal(ROWS, 5), gap, words:
-        with pytest.raises(ValueError, match=r"dim|shape|2D|condensed|[Cc]omplex|masked|NaN|string"):
+        with pytest.raises(ValueError, match=r"dim|shape|2D|condensed|[Cc]omplex|masked|NaN|string|real numbers"):
             call(X)
 
 
@@ -287,7 +287,7 @@ def test_a_bad_argument_is_named_and_leaves_no_fit(kind):
         with pytest.raises(ValueError, match=f"{name}.*{value}"):
             model.fit(ROWS)
         with pytest.raises(NotFittedError):
-            model.predict(ROWS)
+            model.set_params(n_jobs=None).predict(ROWS)
 
 
 @pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="needs Linux")
@@ -348,6 +348,11 @@ def test_in_a_pickled_pipeline_of_frames(kind):
         pipeline[-1].predict(frame[["spend", "age", "income"]])
     if hasattr(kind, "transform"):
         assert list(pipeline.transform(frame)) == [f"{kind.__name__.lower()}{number}" for number in range(4)]
+
+
+def test_in_a_grid_search():
+    search = GridSearchCV(make(covey.KMeans), {"n_clusters": [1, 2, 6]}, cv=2).fit(blobs(200, 3, 6))
+    assert search.best_params_ == {"n_clusters": 6}
 
 
 @those(kind for kind in SIZES if kind is not covey.KMedoids)

@@ -9,17 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from oracles import errors, lloyd, nearest
 from scipy.cluster.hierarchy import to_tree
 from scipy.sparse import csr_array
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 from strategies import blobs, matrices
 
 from covey import BisectingKMeans
 from covey.hierarchy.halves import Halves
-
-SEEDED_AT_RANDOM = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "a weighted row and its copies are drawn differently"
-    for kind in ("dense", "sparse")
-}
 
 
 def extremes(X, count, random_state):
@@ -30,16 +23,6 @@ def extremes(X, count, random_state):
 
 def sse(rows, weights):
     return (weights * ((rows - np.average(rows, axis=0, weights=weights)) ** 2).sum(axis=1)).sum()
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([BisectingKMeans()], expected_failed_checks=lambda _: SEEDED_AT_RANDOM, xfail_strict=False)
-def test_estimator_checks(estimator, check):
-    check(estimator)
-
-
-def test_takes_every_argument_with_the_same_default():
-    assert sklearn.cluster.BisectingKMeans().get_params().items() <= BisectingKMeans().get_params().items()
 
 
 @pytest.mark.parametrize("strategy", ["biggest_inertia", "largest_cluster"])
@@ -83,13 +66,6 @@ def test_a_split_has_as_many_children_as_branches():
     assert sorted(np.unique(model.tree_.linkage[:, 2], return_counts=True)[1]) == [1, 2, 2]
 
 
-def test_weights_equal_repeats():
-    rows, weights = blobs(900, 3, 5), np.arange(900) % 3 + 1
-    weighted = BisectingKMeans(5, init=extremes, tol=0).fit(rows, sample_weight=weights)
-    repeated = BisectingKMeans(5, init=extremes, tol=0).fit(rows.repeat(weights, axis=0))
-    assert_allclose(weighted.tree_.linkage, repeated.tree_.linkage)
-
-
 def test_refining_keeps_the_tree_and_lowers_sse():
     rows = blobs(2000, 4, 12)
     plain, refined = (BisectingKMeans(12, refine=refine, random_state=0).fit(rows) for refine in (False, True))
@@ -99,21 +75,9 @@ def test_refining_keeps_the_tree_and_lowers_sse():
     assert_array_equal(refined.predict(rows), refined.labels_)
 
 
-def test_threads_change_nothing():
-    rows = blobs(150_000, 4, 5)
-    one, many = (BisectingKMeans(4, random_state=0, n_jobs=n_jobs).fit(rows) for n_jobs in (1, 8))
-    assert_array_equal(one.cluster_centers_, many.cluster_centers_)
-    assert_array_equal(one.labels_, many.predict(rows))
-
-
 def test_unvisited_branch():
     model = BisectingKMeans(3, random_state=0).fit([[0], [1], [10], [11], [50], [51]])
     assert model.predict([[900]]) == model.labels_[4] == model.labels_[5]
-
-
-def test_too_few_distinct_rows():
-    with pytest.warns(ConvergenceWarning, match="2 distinct rows"):
-        assert BisectingKMeans(3).fit([[2], [2], [2], [9], [9]]).inertia_ == 0
 
 
 @pytest.mark.parametrize("scale", [1e-100, 1e100])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import cophenet
 from scipy.spatial.distance import pdist, squareform
+from sklearn.exceptions import ConvergenceWarning
 from strategies import blobs, matrices
 
 from covey import Diana
@@ -91,7 +92,8 @@ def test_threads_and_pauses_change_nothing(monkeypatch):
 
 
 def test_equal_and_equidistant_rows():
-    assert set(Diana(7).fit_predict(np.ones((1500, 2)))) == set(range(7))
+    with pytest.warns(ConvergenceWarning, match="must part equal ones"):
+        assert set(Diana(7).fit_predict(np.ones((1500, 2)))) == set(range(7))
     assert Diana(3).fit_predict(np.eye(40)).tolist() == [0, 1] + [2] * 38
 
 

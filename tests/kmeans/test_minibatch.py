@@ -11,18 +11,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array, hstack
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from covey import MiniBatchKMeans
 from covey.kmeans import pieces, slabs
 from covey.kmeans.problem import pose
 from covey.kmeans.sums import SparseSums
-
-SEEDED_AT_RANDOM = {
-    f"check_sample_weight_equivalence_on_{kind}_data": "a weighted row and its copies are drawn differently"
-    for kind in ("dense", "sparse")
-}
 
 
 def groups(count, size, columns=2, gap=20):
@@ -36,16 +29,6 @@ def streamed(model, X, size):
     for start in range(0, X.shape[0], size):
         model.partial_fit(X[start : start + size])
     return model
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([MiniBatchKMeans()], expected_failed_checks=lambda _: SEEDED_AT_RANDOM, xfail_strict=False)
-def test_estimator_checks(estimator, check):
-    check(estimator)
-
-
-def test_takes_every_argument_with_the_same_default():
-    assert sklearn.cluster.MiniBatchKMeans().get_params().items() <= MiniBatchKMeans().get_params().items()
 
 
 @pytest.mark.kernels
@@ -117,8 +100,6 @@ def test_stopping_rules_and_the_estimate_without_labels():
 def test_rows_that_no_batch_drew_still_fill_the_clusters():
     X = np.append(np.zeros(20_000), [1, 2])[:, None]
     assert MiniBatchKMeans(3, batch_size=8, random_state=0).fit(X).inertia_ == 0
-    with pytest.warns(ConvergenceWarning, match="2 distinct rows"):
-        assert MiniBatchKMeans(3, random_state=0).fit([[2], [2], [2], [9], [9]]).inertia_ == 0
 
 
 def test_rows_without_weight_are_never_drawn():

@@ -1,17 +1,14 @@
-"""Repeatable, consistent, takes what people have, refuses clearly, a good guest. Exactness is in test_lloyd."""
+"""The promises on the paths that only `KMeans` has. Exactness is in test_lloyd, and the rest in test_laws."""
 
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
-from processes import in_forked_child, run_python
+from processes import run_python
 from strategies import blobs
 
-from covey import KMeans, on_progress
+from covey import KMeans
 
 both_searches = pytest.mark.parametrize("columns", [3, 97])
 
@@ -40,32 +37,6 @@ def test_predict_equals_labels_however_the_run_stopped(columns, rule):
 WHOLE = np.random.default_rng(0).integers(0, 100, (200, 3))
 
 
-@pytest.mark.parametrize(
-    "X",
-    [
-        *(WHOLE.astype(dtype) for dtype in ["u1", "i2", "i8", "f2", "f4", ">f8", "g", "O"]),
-        np.asfortranarray(WHOLE, float),
-        WHOLE.astype(float).repeat(2, axis=1)[:, ::2],
-        WHOLE.tolist(),
-        pd.DataFrame(WHOLE, columns=list("abc")).astype({"a": "Int64", "b": "float32"}),
-        pl.DataFrame(WHOLE),
-    ],
-    ids=lambda X: str(getattr(X, "dtype", type(X).__module__)),
-)
-def test_the_same_values_in_any_form_give_the_same_bits(X):
-    model = KMeans(4, random_state=0).fit(X)
-    assert bits(model) == bits(KMeans(4, random_state=0).fit(WHOLE.astype(float)))
-    assert model.cluster_centers_.dtype == np.float64
-    assert_array_equal(model.predict(X), model.labels_)
-
-
-def test_a_read_only_memory_map(tmp_path):
-    X = blobs(500, 3, 4)
-    np.save(tmp_path / "rows.npy", X)
-    mapped = np.load(tmp_path / "rows.npy", mmap_mode="r")
-    assert bits(KMeans(4, random_state=0).fit(mapped)) == bits(KMeans(4, random_state=0).fit(X))
-
-
 @both_searches
 def test_inputs_are_never_modified(columns):
     inputs = X, weights, start = blobs(300, columns, 4) + 10, np.arange(300.0), blobs(4, columns, 4)
@@ -73,22 +44,6 @@ def test_inputs_are_never_modified(columns):
     KMeans(4, init=start, copy_x=False).fit(X, sample_weight=weights).transform(X)
     assert [array.tobytes() for array in inputs] == before
     assert all(array.flags.writeable for array in inputs)
-
-
-@both_searches
-@pytest.mark.parametrize("method", ["fit", "predict", "transform", "score"])
-@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (np.inf, "infinity"), (-np.inf, "infinity")])
-def test_a_value_that_is_not_finite_is_refused_by_row_and_column(columns, method, value, name):
-    X = blobs(300, columns, 4)
-    model = KMeans(4, random_state=0).fit(X)
-    X[277, 2] = value
-    with pytest.raises(ValueError, match=f"{name} at row 277, column 2"):
-        getattr(model, method)(X)
-
-
-def test_masked_values_are_refused():
-    with pytest.raises(ValueError, match="masked"):
-        KMeans(2).fit(np.ma.masked_equal([[1.0], [2.0], [-999.0]], -999))
 
 
 def test_an_sse_that_overflows_is_refused():
@@ -119,9 +74,6 @@ def test_rows_whose_squares_overflow_are_predicted(columns):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("n_clusters", 0),
-        ("n_clusters", 2.5),
-        ("n_clusters", 201),
         ("init", "best"),
         ("n_init", 0),
         ("max_iter", 0),
@@ -132,7 +84,6 @@ def test_rows_whose_squares_overflow_are_predicted(columns):
         ("refill", "never"),
         ("algorithm", "fast"),
         ("n_local_trials", 0),
-        ("n_jobs", 0),
     ],
 )
 def test_a_bad_argument_is_named_and_quoted(name, value):
@@ -148,19 +99,6 @@ def test_bad_starting_centres_are_refused(start, message):
     for init in start, lambda X, n_clusters, random_state: start:
         with pytest.raises(ValueError, match=message):
             KMeans(2, init=init).fit(WHOLE)
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_fit_then_a_fork_then_four_threads_at_once():
-    X = blobs(50_000, 3, 20)
-
-    def fit(_=None):
-        return bits(KMeans(20, max_iter=20, random_state=0, n_jobs=2).fit(X))
-
-    expected = fit()
-    assert in_forked_child(fit) == expected
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(fit, range(4), timeout=60)) == [expected] * 4
 
 
 GUEST = """
@@ -184,22 +122,6 @@ print(settings() == before, (np.random.get_state()[1] == draws).all(), threading
 def test_a_new_process_changes_no_setting_honours_omp_num_threads_and_compiles_nothing():
     KMeans(20, max_iter=5, random_state=0).fit(np.random.default_rng(0).random((100_000, 3)))
     assert run_python("-c", GUEST, OMP_NUM_THREADS=1) == "True True 1 0"
-
-
-def test_progress_is_reported_and_an_interrupted_fit_leaves_no_harm():
-    X, heard = blobs(20_000, 3, 20), []
-    model = KMeans(20, random_state=0, n_jobs=2)
-
-    def interrupt(step, done, total):
-        if step == "k-means" and done >= 3:
-            raise KeyboardInterrupt
-
-    with on_progress(lambda *news: heard.append(news)):
-        expected = bits(model.fit(X))
-    with on_progress(interrupt), pytest.raises(KeyboardInterrupt):
-        model.fit(X)
-    assert bits(model.fit(X)) == expected
-    assert all(0 <= done <= total for _, done, total in heard)
 
 
 @pytest.mark.parametrize(

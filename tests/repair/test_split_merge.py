@@ -1,6 +1,4 @@
-"""`SplitMerge` finds what k-means cannot, and keeps the promises of every estimator."""
-
-import pickle
+"""`SplitMerge` finds what k-means cannot."""
 
 import numpy as np
 import pytest
@@ -9,9 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.cluster.hierarchy import is_monotonic, is_valid_linkage
 from sklearn.datasets import make_blobs, make_circles, make_moons
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from covey import SplitMerge, Tree
 from covey.hierarchy.merges import Merges, linkage_matrix
@@ -26,16 +22,10 @@ SHAPES = {
     "many": make_blobs(1000, centers=8 * np.indices((5, 5)).reshape(2, -1).T, random_state=0),
     "wide": make_blobs(400, 50, centers=4, cluster_std=5, random_state=0),
 }
-SEEDED_AT_RANDOM = {"check_sample_weight_equivalence_on_dense_data": "shuffled rows are drawn differently"}
 
 
 def fit(rows, k=2, weights=None, **arguments):
     return SplitMerge(k, random_state=0, **arguments).fit(rows, sample_weight=weights)
-
-
-@parametrize_with_checks([SplitMerge()], expected_failed_checks=lambda _: SEEDED_AT_RANDOM, xfail_strict=False)
-def test_estimator_checks(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -101,13 +91,6 @@ def test_rows_beyond_the_sample(monkeypatch):
     assert adjusted_rand_score(truth, fit(rows).labels_) > 0.99
 
 
-def test_threads_change_nothing():
-    rows, _ = make_moons(30_000, noise=0.2, random_state=0)
-    one, eight = fit(rows, n_jobs=1), fit(rows, n_jobs=8)
-    assert_array_equal(one.pieces_, eight.pieces_)
-    assert_array_equal(one.tree_.linkage, eight.tree_.linkage)
-
-
 @pytest.mark.parametrize(
     ("values", "labels"),
     [
@@ -122,12 +105,6 @@ def test_tiny_inputs(values, labels):
     assert fit(np.float32(values)[:, None], max(labels) + 1).labels_.tolist() == labels
 
 
-@pytest.mark.parametrize(("values", "labels"), [([2, 2, 2, 9, 9], [0, 0, 0, 1, 1]), ([4, 4, 4], [0, 0, 0])])
-def test_too_few_distinct_rows(values, labels):
-    with pytest.warns(ConvergenceWarning, match=f"only {max(labels) + 1} distinct"):
-        assert fit(np.array(values)[:, None], 3).labels_.tolist() == labels
-
-
 @given(st.integers(0, 999), st.integers(1, 60), st.integers(1, 3), st.integers(1, 12))
 def test_k_clusters_among_ties_and_copies(seed, count, columns, k):
     rows = np.random.default_rng(seed).integers(5, size=(count, columns))
@@ -137,16 +114,9 @@ def test_k_clusters_among_ties_and_copies(seed, count, columns, k):
     assert len(set(zip(copies, labels, strict=True))) == len(distinct)
 
 
-def test_a_pickle_holds_no_row():
-    saved = pickle.dumps(model := fit(MOONS))
-    assert not any(row.tobytes() in saved for row in MOONS)
-    assert_array_equal(pickle.loads(saved).predict(MOONS), model.predict(MOONS))
-
-
 @pytest.mark.parametrize(
     ("arguments", "fault"),
     [
-        ({"k": 601}, "n_clusters=601"),
         ({"k": 5, "n_pieces": 4}, "n_pieces must be an integer of at least 5"),
         ({"n_neighbors": 0}, "n_neighbors"),
         ({"weights": -np.ones(600)}, "sample_weight"),

@@ -36,7 +36,13 @@ def as_rows(X: Any) -> np.ndarray:
     dtype = np.dtype(np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
     if X.dtype != dtype or not (X.flags.c_contiguous and X.flags.aligned):
         require_memory(X.size * dtype.itemsize, f"A {dtype} copy of X")
-        X = np.array(X, dtype, order="C")
+        try:
+            X = np.array(X, dtype, order="C")
+        except (TypeError, ValueError):  # a frame's gap or word
+            row, column = next(at for at, cell in np.ndenumerate(X) if not isinstance(cell, Real))
+            raise ValueError(
+                f"X must hold real numbers, not {X[row, column]!r} at row {row}, column {column}"
+            ) from None
     return read_only(X)
 
 
