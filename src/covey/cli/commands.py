@@ -4,6 +4,8 @@ import gc
 import os
 import signal
 import sys
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,6 +34,7 @@ Number = float | None
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV, TSV, xlsx, Parquet or .npy: one table.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model.covey, or the folder that holds it.")]
 Overwrite = Annotated[bool, _output("", "Replace earlier results at --out.", "--overwrite")]
+Scheduler = Annotated[Word, _panel("Past one machine")("ADDRESS", "Run on this Dask scheduler, or on a 'local' one.")]
 Json = Annotated[bool, _output("", "Print the summary alone, as JSON.", "--json")]
 Missing = Annotated[Words, _reading("[COL=]CODE", "A code for a gap, such as -200.")]
 Sheet = Annotated[Word, _reading("NAME", "The workbook's sheet.")]
@@ -95,6 +98,7 @@ def cluster(
     out: Annotated[Path | None, _output("DIR", "The folder for the results. By default, a new one.")] = None,
     sample_rows: Annotated[bool, _output("", "Whether report.html may show any of the table's rows.")] = True,
     overwrite: Overwrite = False,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Cluster a table's rows, and write them with their labels, a report and a model."""
@@ -108,12 +112,15 @@ def cluster(
         from covey.tables.files import paths_in
         from covey.workflow.outputs import check_folder
 
-        files = paths_in(files)
         if out:
-            check_folder(out, files, overwrite)  # before the long work, not only after it
-        result = covey.cluster(files, **_options(context) | parsed)
-        written = result.write(out, overwrite)
-    show_json(result.summary) if as_json else show_summary(result.summary, written)
+            check_folder(out, paths_in(files), overwrite)  # before the long work, not only after it
+        options = _options(context) | parsed
+        if scheduler is not None:
+            summary, written = _distributed().cluster_files(files, scheduler, out, overwrite, **options)
+        else:
+            result = covey.cluster(files, **options)
+            summary, written = result.summary, result.write(out, overwrite)
+    show_json(summary) if as_json else show_summary(summary, written)
 
 
 @app.command()
@@ -130,6 +137,7 @@ def assign(
     encoding: Encoding = None,
     out: Annotated[Path | None, _output("FILE", "The labelled file. By default, a new one.")] = None,
     overwrite: Overwrite = False,
+    scheduler: Scheduler = None,
     as_json: Json = False,
 ) -> None:
     """Label new rows with a saved model, and compare each cluster's share then and now."""
@@ -138,12 +146,15 @@ def assign(
         from covey.tables.files import paths_in
         from covey.workflow.outputs import check_file
 
-        files = paths_in(files)
         if out:
-            check_file(out, [model, *files], overwrite)
-        assignment = covey.load(model).assign(files, **_options(context))
-        written = assignment.write(out, overwrite)
-    show_json(assignment.summary) if as_json else show_assignment(assignment.summary, written)
+            check_file(out, [model, *paths_in(files)], overwrite)
+        loaded, options = covey.load(model), _options(context)
+        if scheduler is not None:
+            summary, written = _distributed().assign_files(loaded, files, scheduler, out, overwrite, **options)
+        else:
+            assignment = loaded.assign(files, **options)
+            summary, written = assignment.summary, assignment.write(out, overwrite)
+    show_json(summary) if as_json else show_assignment(summary, written)
 
 
 @app.command()
@@ -193,9 +204,15 @@ def run() -> None:
     sys.exit(status)
 
 
+def _distributed() -> Any:
+    if not (find_spec("dask") and find_spec("distributed")):
+        raise ValueError("--scheduler needs Dask. Install it with: pip install 'covey[dask]'")
+    return import_module("covey.workflow.distributed.steps")
+
+
 def _options(context: typer.Context) -> dict[str, Any]:
     """The arguments that the workflow takes under the same names."""
-    own = ("files", "model", "out", "overwrite", "as_json")
+    own = ("files", "model", "out", "overwrite", "scheduler", "as_json")
     return {name: value for name, value in context.params.items() if name not in own}
 
 

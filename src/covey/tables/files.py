@@ -47,14 +47,14 @@ def paths_in(data: Any) -> list[Path]:
 
 def open_table(data: Any, options: ReadOptions, earlier: Settled) -> Located:
     if not (paths := paths_in(data)):
-        return _locate(from_memory(data), options, earlier)
+        return locate(from_memory(data), options, earlier)
     if len(paths) == 1:
-        return _locate(_open(paths[0], options), options, earlier)
+        return locate(_open(paths[0], options), options, earlier)
     parts: list[Located] = []
     notes, sizes = [], []
     for path in paths:
         try:
-            part = _locate(_open(path, options), options, earlier)
+            part = locate(_open(path, options), options, earlier)
             sizes.append(f"{path.name} ({counted(part.source.cells.height - part.start, 'row')})")
             if parts:
                 _join(parts[0], part, paths[0].name)
@@ -107,7 +107,7 @@ def _open(path: Path, options: ReadOptions) -> Source:
     return DelimitedText(raw, path.suffix.lower(), options)
 
 
-def _locate(source: Source, options: ReadOptions, earlier: Settled) -> Located:
+def locate(source: Source, options: ReadOptions, earlier: Settled) -> Located:
     cells, notes, row = source.cells, list(source.notes), options.header_row
     if isinstance(source, Frame):
         return Located(source, None, 0, source.names, notes)

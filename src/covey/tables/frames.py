@@ -17,6 +17,8 @@ from covey.tables.source import InputError, as_text, cell_text, distinct_names
 class Frame:
     """`original` is written back, and `cells` is what is read: a vector is a column for each of its numbers."""
 
+    separator = ","  # or that of the text file from which the cells were taken
+
     def __init__(self, original: pl.DataFrame, suffix: str | None = None, pandas: Any = None) -> None:
         self.original, self.pandas = original, pandas
         self.suffix = suffix or (".parquet" if any(dtype.is_nested() for dtype in original.dtypes) else ".csv")
@@ -75,6 +77,8 @@ def read_npy(raw: bytes) -> Frame:
 
 
 def from_memory(data: Any) -> Frame:
+    if isinstance(data, Frame):
+        return data
     # Whoever holds a pandas frame has imported pandas, and nobody else needs it.
     if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame | pandas.Series):
         return _from_pandas(pandas.DataFrame(data))

@@ -98,7 +98,7 @@ def read_table(data: Any, options: ReadOptions | None = None) -> Table:
     body.columns = names = [known.get(name_key(name), name) for name in distinct_names(found.headings)]
 
     # Only a text file, or text in a sheet, comes from a place where a comma may be the decimal mark.
-    plain = isinstance(source, Frame) or (isinstance(source, DelimitedText) and source.separator in ", ")
+    plain = isinstance(source, Frame | DelimitedText) and source.separator in ", "
     numbers = read_numbers(body, options.decimal, earlier.decimal, plain, earlier.units)
     headings = None if isinstance(source, Frame) else found.headings
     is_data, is_total, row_notes = find_data(body, numbers, headings, first_row)

@@ -34,7 +34,7 @@ class Labelled:
 
     @property
     def _stem(self) -> str:
-        return Path(self.files[0].name.removesuffix(".gz")).stem if self.files else "table"
+        return stem_of(self.files)
 
     def _write_table(self, path: Path) -> None:
         self.source.write(path, self.added)
@@ -48,3 +48,8 @@ class Assignment(Labelled):
         if path is None:
             return write_new_file(f"{self._stem}-labelled", self.source.suffix, self._write_table)
         return write_file(Path(path), self._write_table, self.files, overwrite)
+
+
+def stem_of(files: list[Path]) -> str:
+    """What the results are named after."""
+    return Path(files[0].name.removesuffix(".gz")).stem if files else "table"

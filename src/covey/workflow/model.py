@@ -69,7 +69,7 @@ class Model:
         table = self.read(data, **reading)
         features = self.features(table)
         added = self.label(table, features)
-        return Assignment(table, added, paths_in(data), self._drift(added, table.notes, features.unseen))
+        return Assignment(table, added, paths_in(data), self.drift(count_labels(added), table.notes, features.unseen))
 
     def read(self, data: Any, **reading: Any) -> Table:
         """A table whose columns are typed as the fit's were."""
@@ -127,36 +127,41 @@ class Model:
         """Write the file that `covey.load` reads."""
         return write_file(Path(path), lambda draft: model_file.write(draft, vars(self)), [], overwrite)
 
-    def _drift(self, added: pl.DataFrame, notes: list[str], unseen: dict[str, int]) -> dict[str, Any]:
-        """Each cluster's share then and now."""
-        sizes = dict(added["cluster"].value_counts().iter_rows())
-        set_aside, outliers, fitted = sizes.get(-1, 0), int(added["outlier"].sum()), sum(self.sizes.values())
+    def drift(self, counts: pl.DataFrame, notes: list[str], unseen: dict[str, int]) -> dict[str, Any]:
+        """Each cluster's share then and now, given what `count_labels` found in the new rows."""
+        sizes, rows = dict(counts.select("cluster", "rows").iter_rows()), int(counts["rows"].sum())
+        set_aside, outliers, fitted = sizes.get(-1, 0), int(counts["outliers"].sum()), sum(self.sizes.values())
         clusters = [
             {
                 "cluster": number,
                 "name": name,
                 "size": sizes.get(number, 0),
-                "share": sizes.get(number, 0) / max(added.height - set_aside, 1),
+                "share": sizes.get(number, 0) / max(rows - set_aside, 1),
                 "fitted_share": self.sizes[number] / fitted,
             }
             for number, name in self.names.items()
         ]
-        share = outlier_share(added)
         return {
-            "rows": added.height,
+            "rows": rows,
             "set_aside": set_aside,
             "k": len(clusters),
             "clusters": clusters,
-            "outliers": {"count": outliers, "share": share, "fitted_share": self.outlier_share},
+            "outliers": {"count": outliers, "share": outlier_share(counts), "fitted_share": self.outlier_share},
             "agreement": self.prototypes.agreement,
             "unseen": unseen,
             "notes": notes,
         }
 
 
-def outlier_share(added: pl.DataFrame) -> float:
-    """Among the rows that were scored, and those of totals, which are flagged without a score."""
-    return added["outlier"].sum() / max((added["outlier"] | added["outlier_score"].is_not_null()).sum(), 1)
+def count_labels(added: pl.DataFrame) -> pl.DataFrame:
+    """By cluster. The counts of a table's parts add up to the whole table's."""
+    is_judged = pl.col("outlier") | pl.col("outlier_score").is_not_null()  # Totals are flagged without a score.
+    counts = {"rows": pl.len(), "outliers": pl.col("outlier").sum(), "judged": is_judged.sum()}
+    return added.group_by("cluster").agg(**counts).cast(pl.Int64)
+
+
+def outlier_share(counts: pl.DataFrame) -> float:
+    return int(counts["outliers"].sum()) / max(int(counts["judged"].sum()), 1)
 
 
 def build_model(

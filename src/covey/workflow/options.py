@@ -130,7 +130,7 @@ class Options:
         given = self._given()
         if files and all(isinstance(given.get(name, ""), str | os.PathLike) for name in ("method", "like")):
             paths = [f"./{file}" if str(file).startswith("-") else str(file) for file in files]
-            flags = [word for name, value in given.items() for word in _words(_flag(name), value)]
+            flags = [word for name, value in given.items() for word in _words(flag_of(name), value)]
             return shlex.join(["covey", "cluster", *paths, *flags])
         arguments = [repr(list(map(str, files))) if files else "table"]
         arguments += [f"{name}={' '.join(repr(value).splitlines())}" for name, value in given.items()]
@@ -146,7 +146,7 @@ class Options:
     def _check_values(self) -> None:
         for name in ("k", "min_size", "max_size", "dissolve"):
             if (value := getattr(self, name)) is not None:
-                setattr(self, name, check_integer(_flag(name), value, 1))
+                setattr(self, name, check_integer(flag_of(name), value, 1))
         self.levels = tuple(sorted({check_integer("Each of --levels", level, 1) for level in self.levels}))
         self.seed = check_integer("--seed", self.seed, 0)
         check_choice("--outliers", self.outliers, ["flag", "aside", "keep"])
@@ -161,11 +161,11 @@ class Options:
         given, method, metric = self._given(), self.chosen_method, self.chosen_metric
         for one, other in _CLASHES:
             if one in given and other in given:
-                raise InputError(f"{_flag(one)} and {_flag(other)} cannot be used together.")
+                raise InputError(f"{flag_of(one)} and {flag_of(other)} cannot be used together.")
         for name in given:
             takers = [other.name for other in METHODS.values() if name in other.takes]
             if takers and name not in method.takes:
-                raise InputError(f"{method.name} does not take {_flag(name)}. These methods do: {', '.join(takers)}.")
+                raise InputError(f"{method.name} does not take {flag_of(name)}. These methods do: {', '.join(takers)}.")
         if self.similarity is not None and metric not in ANGULAR:
             raise InputError(f"--similarity needs the cosine or correlation metric, not {metric}. Use --height.")
         if metric not in method.metrics:
@@ -180,7 +180,7 @@ def _is_single(value: Any) -> bool:
     return isinstance(value, str) or not hasattr(value, "__iter__")
 
 
-def _flag(name: str) -> str:
+def flag_of(name: str) -> str:
     return _FLAGS.get(name, f"--{name.replace('_', '-')}")
 
 

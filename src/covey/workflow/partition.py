@@ -77,7 +77,7 @@ def find_partition(features: Features, fitted: Features, drawn: Features, k: int
             labels[is_fitted] = cuts[name]
         if options.outliers == "aside":
             labels[~is_fitted] = SET_ASIDE
-    prototypes, notes = (prototypes, []) if centres == "medoids" else _without_records(prototypes, rows)
+    prototypes, notes = (prototypes, []) if centres == "medoids" else without_records(prototypes, rows)
     partition = Partition(extended, tags, prototypes, estimator, notes)
     for name, labels in extended.items():
         partition = partition.numbered(name, repair.renumber(labels))
@@ -99,10 +99,14 @@ def _fit(rows: np.ndarray, k: int | None, options: Options) -> tuple[Any, dict[s
         raise InputError(f"{options.chosen_method.name} fills only {filled:,} of {k:,} clusters here. Ask for fewer.")
     if not options.levels and height is None:
         return estimator, {"cluster": _repaired(rows, labels, options)}
-    tree, leaves = estimator.tree_, _leaves(estimator)
-    labels = (tree.cut(k) if height is None else tree.cut(height=height))[leaves]
-    levels = {f"level_{level}": tree.cut(level)[leaves] for level in options.levels}
-    return estimator, {"cluster": _repaired(rows, labels, options)} | levels
+    cuts = {name: labels[_leaves(estimator)] for name, labels in cut_tree(estimator.tree_, k, options).items()}
+    return estimator, cuts | {"cluster": _repaired(rows, cuts["cluster"], options)}
+
+
+def cut_tree(tree: Tree, k: int | None, options: Options) -> dict[str, np.ndarray]:
+    """Each leaf's label, by output column."""
+    labels = tree.cut(k) if options.cut_height is None else tree.cut(height=options.cut_height)
+    return {"cluster": labels} | {f"level_{level}": tree.cut(level) for level in options.levels}
 
 
 def _leaves(estimator: Any) -> np.ndarray | None:
@@ -135,7 +139,7 @@ def _prototypes(rows: np.ndarray, labels: np.ndarray, with_centres: Any, options
     return Prototypes(points, clusters, sizes.astype(float), sizes, metric, 1.0)
 
 
-def _without_records(prototypes: Prototypes, rows: np.ndarray) -> tuple[Prototypes, list[str]]:
+def without_records(prototypes: Prototypes, rows: np.ndarray) -> tuple[Prototypes, list[str]]:
     """The mean of one or two rows gives them away, so such a prototype becomes the mean of its nearest three."""
     exposed = np.flatnonzero(prototypes.sizes < FEWEST_ROWS)
     if not len(exposed):

@@ -13,7 +13,7 @@ from covey.tables.features import Role
 from covey.tables.source import distinct_names
 from covey.tables.table import Table
 from covey.workflow.evidence import Evidence
-from covey.workflow.model import Model, outlier_share
+from covey.workflow.model import Model, count_labels, outlier_share
 from covey.workflow.options import Options
 from covey.workflow.partition import Partition
 
@@ -105,7 +105,7 @@ def _outliers(run: Run) -> dict[str, Any]:
     ).filter(run.added["outlier"])
     return {
         "count": rows.height,
-        "share": outlier_share(run.added),
+        "share": outlier_share(count_labels(run.added)),
         "threshold": run.model.outliers.threshold,
         "treatment": run.options.outliers,
         "top": rows.drop_nulls("score")

@@ -8,7 +8,7 @@ from uuid import uuid4
 import dask
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import DataNode, Task, TaskRef
 
 from covey.compute.threads import using_threads
 
@@ -20,7 +20,7 @@ def each(function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Delaye
     name = f"covey-{uuid4().hex}"
     tasks: dict[Any, Task] = {}
     for number, row in enumerate(zip(*arguments, strict=True)):
-        references = (TaskRef(item.key) if isinstance(item, Delayed) else item for item in row)
+        references = (TaskRef(item.key) if isinstance(item, Delayed) else DataNode(None, item) for item in row)
         tasks[name, number] = Task((name, number), partial(on_one_thread, function), *references)
     needed = {id(item.dask): item for column in arguments for item in column if isinstance(item, Delayed)}
     graph = HighLevelGraph.from_collections(name, tasks, list(needed.values()))

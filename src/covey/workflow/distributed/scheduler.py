@@ -24,7 +24,7 @@ def connected(address: str) -> Iterator[None]:
     with ExitStack() as stack:
         target = stack.enter_context(local_cluster()) if address == "local" else address
         try:
-            client = stack.enter_context(Client(target, timeout=None if address == "local" else PATIENCE))
+            client = stack.enter_context(Client(target, timeout=60 if address == "local" else PATIENCE))
         except (OSError, ValueError):
             raise InputError(f"No Dask scheduler answers at {address}. Give tcp://HOST:PORT, or local.") from None
         try:
