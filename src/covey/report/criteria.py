@@ -55,7 +55,8 @@ def choice(found: Any, *, k: int | None = None, criteria: Sequence[str] | None =
         curves.append(_curve(table["k"], table[name], k, title) | {"xaxis": x, "yaxis": y})
         step = max(1, round(np.ptp(table["k"]) / 10))
         drawn[f"xaxis{suffix}"] = axis("Clusters, k" * (place >= len(names) - across), showgrid=False, dtick=step)
-        drawn[f"yaxis{suffix}"] = axis(nticks=5)
+        # Zoomed in, a silhouette that hardly changes would seem to leap.
+        drawn[f"yaxis{suffix}"] = axis(nticks=5, rangemode="tozero" if name == "silhouette" else "normal")
         heading = {"text": f'<b>{title}</b>  <span style="color:{MUTED}">{hint}</span>', "showarrow": False}
         corner = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0, "y": 1, "xanchor": "left", "yanchor": "bottom"}
         drawn["annotations"].append(heading | corner | {"yshift": 6})
