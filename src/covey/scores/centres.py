@@ -25,8 +25,14 @@ class Scatter(NamedTuple):
     @classmethod
     def of(cls, X: Any, labels: Any, sample_weight: Any = None) -> "Scatter":
         rows = any_rows(X)
-        exponent = safe_exponent(largest_magnitude(rows))
         labelling = Labelling.of(labels, rows.shape[0], sample_weight)
+        if not is_sparse(rows):
+            with np.errstate(all="ignore"):  # the result shows whether the values are ordinary, which saves a pass
+                scatter = cls.about_means(near_origin(rows), labelling)
+            spread = np.sqrt(scatter.errors.max())
+            if 0 < spread < np.inf and not safe_exponent(spread) and not safe_exponent(np.abs(scatter.means).max()):
+                return scatter
+        exponent = safe_exponent(largest_magnitude(rows))
         return cls.about_means(near_origin(rescaled(rows, exponent)), labelling)._replace(exponent=exponent)
 
     @classmethod

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from covey.compute.checks import read_only
 from covey.compute.distances import pairwise
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric, finish, metric_tile
-from covey.compute.rows import take_rows
-from covey.compute.simd import DOUBLE_LANES, aligned, full, load, store
-from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, pack
+from covey.compute.rows import is_sparse, take_rows
+from covey.compute.simd import DOUBLE_LANES, aligned, convert, full, least, load, load_padded, minimum, store, where
+from covey.compute.tile import GATHERED, SQUARED_DIFFERENCE, TILE_ROWS, gather, locate, pack
 from covey.scores.centres import Scatter
 from covey.scores.labelling import Labelling
 from covey.scores.space import Space
@@ -38,7 +39,9 @@ def distance_sums(space: Space, labellings: list[Labelling]) -> Sums:
         return _from_means(space, labellings)
     ends = np.cumsum([len(labelling.names) for labelling in labellings])
     slots = np.column_stack([each.codes + end - len(each.names) for each, end in zip(labellings, ends, strict=True)])
-    return (_from_tiles if space.tiled else _from_matrix)(space, slots, labellings[0].weights, int(ends[-1]))
+    given = space.metric == "precomputed" and not is_sparse(space.rows)
+    route = _from_tiles if space.tiled else _from_given if given else _from_matrix
+    return route(space, slots, labellings[0].weights, int(ends[-1]))
 
 
 def is_squared(metric: object) -> bool:
@@ -66,6 +69,18 @@ def _from_matrix(space: Space, slots: np.ndarray, weights: np.ndarray, width: in
     return Sums(lambda picks: space.distances(picks) @ members, cost, max(count, width, space.rows.shape[1]))
 
 
+def _from_given(space: Space, slots: np.ndarray, weights: np.ndarray, width: int) -> Sums:
+    """A dense matrix is read where it lies."""
+
+    def sums(picks: np.ndarray) -> np.ndarray:
+        totals = _new_totals(picks, width)
+        if _add_entries(read_only(space.rows), picks[None], weights, slots, totals) < 0:
+            space.distances(picks)  # names the negative one
+        return _by_row(totals, picks)
+
+    return Sums(sums, slots.size / 2, width)
+
+
 def _from_tiles(space: Space, slots: np.ndarray, weights: np.ndarray, width: int) -> Sums:
     order, (count, columns) = np.lexsort(slots.T), space.rows.shape
     slots = slots[order]
@@ -73,11 +88,44 @@ def _from_tiles(space: Space, slots: np.ndarray, weights: np.ndarray, width: int
     cells = _Cells(take_rows(space.rows, order), weights[order], slots, closes)
 
     def sums(picks: np.ndarray) -> np.ndarray:
-        totals = np.zeros((-(-len(picks) // DOUBLE_LANES), width, DOUBLE_LANES))
+        totals = _new_totals(picks, width)
         _add_up(space.rows, picks, cells, space.metric, aligned((columns, DOUBLE_LANES), np.float64), totals)
-        return totals.transpose(0, 2, 1).reshape(-1, width)[: len(picks)]
+        return _by_row(totals, picks)
 
     return Sums(sums, count * (columns + 16) / 64, width)
+
+
+def _new_totals(picks: np.ndarray, width: int) -> np.ndarray:
+    """As [part, slot, lane], with one picked row to a lane."""
+    totals = aligned((-(-len(picks) // DOUBLE_LANES), width, DOUBLE_LANES), np.float64)
+    totals[:] = 0
+    return totals
+
+
+def _by_row(totals: np.ndarray, picks: np.ndarray) -> np.ndarray:
+    return totals.transpose(0, 2, 1).reshape(-1, totals.shape[1])[: len(picks)]
+
+
+@kernel
+def _add_entries(
+    matrix: np.ndarray, picks: np.ndarray, weights: np.ndarray, slots: np.ndarray, totals: np.ndarray
+) -> float:
+    """`picks` has one row. The diagonal counts as 0. Gives the least entry."""
+    lowest = full(np.float64, 0)
+    for part in range(len(totals)):
+        starts = locate(matrix, picks[0], part * DOUBLE_LANES, totals)
+        diagonal = load_padded(picks, (0, part * DOUBLE_LANES), picks[0, -1])
+        for first in range(0, len(matrix), GATHERED):
+            values = gather(starts, first, len(matrix))
+            for offset in range(GATHERED):
+                if first + offset < len(matrix):
+                    column = np.uint64(first + offset)
+                    entries = where(diagonal == column, 0, convert(values[offset], np.float64))
+                    lowest = minimum(entries, lowest)
+                    for labelling in range(slots.shape[1]):
+                        at = part, slots[column, labelling], 0
+                        store(totals, at, load(totals, at) + entries * weights[column])
+    return least(lowest)
 
 
 @kernel
