@@ -117,6 +117,12 @@ def fill_lists(index: Index, queries: np.ndarray, metric: Metric, shortest: np.n
     )
 
 
+def count_candidates(index: Index, queries: np.ndarray, metric: Metric, groups: int) -> int:
+    """How many points are measured exactly to find the nearest of these. No box rules out a point that ties."""
+    unlimited, lists = np.full(groups, np.inf), Lists.room_for(len(index.points), 1)
+    return _search(*index, new_walk(index.boxes), queries, metric, unlimited, lists)
+
+
 @kernel
 def _scan(points: np.ndarray, rows: np.ndarray, metric: Metric, lists: Lists) -> None:
     last = np.uint64(lists.points.shape[1] - 1)
@@ -137,8 +143,8 @@ def _search(
     metric: Metric,
     shortest: np.ndarray,
     lists: Lists,
-) -> None:
-    last = lists.points.shape[1] - 1
+) -> int:
+    last, measured = lists.points.shape[1] - 1, 0
     for first in range(0, len(queries), TILE_ROWS):
         count = min(TILE_ROWS, len(queries) - first)
         start_walk(boxes, walk, queries, first, count, metric)
@@ -152,10 +158,12 @@ def _search(
             point = np.uint64(walk.points[query])
             _insert(lists, rows, point, candidate, _exact_value(points, point, candidate, metric))
             set_reach(walk, query, lists.values[point, np.uint64(last)], 0.0)
+            measured += 1
         for query in range(count):
             group, value = walk.groups[query], lists.values[walk.points[query], 0]
             if value < shortest[group]:
                 shortest[group] = value
+    return measured
 
 
 @inline

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey.compute.checks import check_choice, check_integer, check_number, largest_magnitude
+from covey.compute.checks import check_choice, check_integer, check_number
 from covey.compute.estimators import (
     all_or_nothing,
     as_random,
@@ -135,7 +135,6 @@ class BisectingKMeans(CentreModel):
         if self._splits is None:
             return super().predict(X)
         with using_threads(self.n_jobs):
-            largest_magnitude(rows)
             return self._splits.descend(rows)
 
     def _plan(self, rows: int) -> Plan:

@@ -31,22 +31,19 @@ class Halves:
         """Move two centres until their squared moves add up to at most `shift`. Also gives the passes made."""
         (origin, scale), (panels, columns, _) = self.lens, self.panels.shape
         seen, sums = (centres - origin) * scale, np.empty((round_up(panels, _PART) // _PART, columns + 1))
-        normal, made = np.empty((1, columns), np.float32), 0
+        normal, scratch, made = np.empty((1, columns), np.float32), aligned((columns, LANES), np.float32), 0
 
         def add(start: int, stop: int) -> None:
-            _add_far_side(
-                start, stop, self.panels, self.shares, normal, offset, aligned((columns, LANES), np.float32), sums
-            )
+            lanes = scratch if stop - start == len(sums) else aligned((columns, LANES), np.float32)
+            _add_far_side(start, stop, self.panels, self.shares, normal, offset, lanes, sums)
 
         while made < passes:
-            normal[0] = seen[1] - seen[0]
-            offset = float((normal[0] * (seen[0] + seen[1])).sum() / 2)
+            offset = _dividing_plane(seen, normal)
             run_blocks(add, len(sums), _PART * LANES * columns / 16)
-            moment = sums.sum(axis=0)
-            if not (1e-4 < moment[-1] < 1 - 1e-4 and np.isfinite(moment).all()):  # beyond float32
+            if (moved := _move_to_means(sums, seen)) < 0:
                 break
-            before, seen, made = seen, moment[:-1] / [[moment[-1] - 1], [moment[-1]]], made + 1
-            if np.square(seen - before).sum() <= shift * scale**2:
+            made += 1
+            if moved <= shift * scale**2:
                 break
         return seen / scale + origin if made else centres, made
 
@@ -55,6 +52,35 @@ class Halves:
 def _pack(start: int, stop: int, rows: np.ndarray, lens: Lens, panels: np.ndarray) -> None:
     for panel in range(start, stop):
         pack_seen(rows, None, panel * LANES, lens, panels[panel])
+
+
+@kernel
+def _dividing_plane(centres: np.ndarray, normal: np.ndarray) -> float:
+    """Fill in its normal, and give its offset."""
+    offset = 0.0
+    for column in range(centres.shape[1]):
+        normal[0, column] = centres[1, column] - centres[0, column]
+        offset += normal[0, column] * (centres[0, column] + centres[1, column]) / 2
+    return offset
+
+
+@kernel
+def _move_to_means(sums: np.ndarray, centres: np.ndarray) -> float:
+    """Give the sum of the squared moves, or -1 and make none if the sides are beyond float32."""
+    finite, moved = True, 0.0
+    for part in range(len(sums)):
+        for column in range(sums.shape[1]):
+            sums[0, column] += sums[part, column] if part else 0.0
+            finite &= abs(sums[0, column]) < np.inf
+    weight = sums[0, -1]
+    if not (finite and 1e-4 < weight < 1 - 1e-4):
+        return -1.0
+    for side in range(2):
+        for column in range(centres.shape[1]):
+            mean = sums[0, column] / (weight + side - 1)
+            moved += (mean - centres[side, column]) ** 2
+            centres[side, column] = mean
+    return moved
 
 
 @kernel

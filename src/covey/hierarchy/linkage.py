@@ -28,6 +28,7 @@ from covey.hierarchy.clusters import needs_rows
 from covey.hierarchy.matrix import merge_matrix
 from covey.hierarchy.merges import Merges, joined, linkage_matrix, rising_order
 from covey.hierarchy.methods import GREATEST, LEAST, MEAN, METHODS, Method
+from covey.hierarchy.prim import scanned_tree, suits_scan
 from covey.hierarchy.single import spanning_tree
 from covey.hierarchy.squares import Groups, square_of_distances, square_of_groups
 from covey.hierarchy.stages import matrix_cost, merge_rows
@@ -139,7 +140,10 @@ def _from_rows(rows: np.ndarray, masses: np.ndarray, method: Method, name: str) 
 
     # Only a mean of distances needs their roots before the end.
     inner = Metric(metric.term, metric.root and method.combine == MEAN and not method.of_centres)
-    merges = (_in_matrix if len(rows) <= _SMALL else _without_duplicates)(rows, masses, method, inner)
+    if method.combine == LEAST and suits_scan(rows):
+        merges = scanned_tree(rows, inner)
+    else:
+        merges = (_in_matrix if len(rows) <= _SMALL else _without_duplicates)(rows, masses, method, inner)
     heights = np.sqrt(merges.heights) if metric.root and not inner.root else merges.heights * metric.factor
     return merges._replace(heights=np.ldexp(heights, exponent))
 

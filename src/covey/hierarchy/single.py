@@ -12,11 +12,14 @@ from covey.compute.boxes import set_groups
 from covey.compute.distances import finished
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import Metric
-from covey.compute.neighbours import Index, Lists, build_index, fill_lists
+from covey.compute.neighbours import Index, Lists, build_index, count_candidates, fill_lists
 from covey.compute.threads import run_blocks
+from covey.compute.tile import LARGEST_DIFFERENCE
 from covey.hierarchy.merges import Merges
+from covey.hierarchy.prim import scanned_tree
 
 _LISTED = 4  # neighbours that a point keeps
+_PROBES, _CROWD = 32, 0.05  # points whose ties are counted, and the share of all points that is too many
 
 
 class Points(NamedTuple):
@@ -31,10 +34,11 @@ def spanning_tree(rows: np.ndarray, metric: Metric) -> Merges:
     """The links between distinct, prepared rows, in no particular order."""
     index, count = build_index(rows), len(rows)
     lists, links = Lists.room_for(count, _LISTED), Merges.room_for(count - 1)
-    fill_lists(index, np.arange(count), metric, np.full(count, np.inf), lists)
-    points = Points(np.arange(count, dtype=lists.points.dtype), lists.points[:, 0].copy(), lists.values[:, 0].copy())
+    points = Points(np.arange(count, dtype=lists.points.dtype), np.empty(count, lists.points.dtype), np.empty(count))
     sizes = np.ones(count, np.int64)
     while len(sizes) > 1:
+        if _crowded_with_ties(index, metric, points.groups, sizes):
+            return scanned_tree(rows, metric)
         rivals = _rivals(index, metric, lists, points, sizes)
         ends, names = np.full(len(sizes), -1, points.groups.dtype), np.arange(len(sizes), dtype=points.groups.dtype)
         _choose_links(index.rows, points, rivals, ends)
@@ -43,10 +47,22 @@ def spanning_tree(rows: np.ndarray, metric: Metric) -> Merges:
     return links._replace(heights=finished(links.heights, metric))
 
 
+def _crowded_with_ties(index: Index, metric: Metric, groups: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether so many points tie for nearest that a scan of all pairs is quicker. Sums of columns seldom tie so."""
+    if metric.term != LARGEST_DIFFERENCE:
+        return False
+    set_groups(index.boxes, groups)
+    probes = (2 * np.arange(_PROBES) + 1) * len(groups) // (2 * _PROBES)
+    probes = probes[groups[probes] != sizes.argmax()]
+    return count_candidates(index, probes, metric, len(sizes)) > _PROBES * (64 + _CROWD * len(groups))
+
+
 def _rivals(index: Index, metric: Metric, lists: Lists, points: Points, sizes: np.ndarray) -> np.ndarray:
     """The points that may start their group's shortest link, after a new search for any whose list has run out."""
     if len(sizes) == len(points.groups):
-        return np.arange(len(sizes))
+        fill_lists(index, rivals := np.arange(len(sizes)), metric, np.full(len(sizes), np.inf), lists)
+        points.partners[:], points.values[:] = lists.points[:, 0], lists.values[:, 0]
+        return rivals
     shortest = np.full(len(sizes), np.inf)
 
     def list_rivals(start: int, stop: int) -> np.ndarray:

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.compute.checks import read_only
+from covey.compute.checks import largest_magnitude, read_only
 from covey.compute.distances import squared_errors
 from covey.compute.progress import on_progress, report
 from covey.compute.rows import is_sparse, take_rows
+from covey.hierarchy.descent import Forks, clear_descent
 from covey.hierarchy.halves import Halves
 from covey.hierarchy.merges import linkage_matrix
 from covey.kmeans.lloyd import Rules, Run, lloyd
@@ -18,7 +19,7 @@ from covey.kmeans.search import nearest_centres, search_for
 from covey.kmeans.shard import Shard
 from covey.kmeans.totals import cluster_means
 
-_WORTH_ROUGH_PASSES = 256  # rows
+_WORTH_ROUGH_PASSES = 32  # rows
 
 
 class Plan(NamedTuple):
@@ -82,7 +83,22 @@ class Splits:
         return linkage_matrix(*np.reshape(sorted(merges, key=lambda merge: merge[2]), (-1, 3)).T)
 
     def descend(self, rows: Any) -> np.ndarray:
-        """The label of the leaf that each row reaches."""
+        """The label of the leaf that each row reaches. Refuses NaN and infinity."""
+        labels = np.full(rows.shape[0], -1, np.int32) if is_sparse(rows) else clear_descent(rows, self._forks())
+        if len(unsure := np.flatnonzero(labels < 0)):
+            largest_magnitude(rows)
+            labels[unsure] = self._descend_exactly(rows if len(unsure) == len(labels) else take_rows(rows, unsure))
+        return labels
+
+    def _forks(self) -> Forks:
+        centres, children = np.zeros((len(self.nodes), len(self.nodes[0].mean))), np.zeros((len(self.nodes), 2), int)
+        for split in self.splits:
+            first, stop = children[split.parent] = split.children.start, split.children.start + len(split.centres)
+            centres[first:stop] = split.centres
+        return Forks(centres, children, np.array(self.first_labels()))
+
+    def _descend_exactly(self, rows: Any) -> np.ndarray:
+        """By the search that fitted the splits, so that close calls go the same way."""
         members = {0: np.arange(rows.shape[0])}
         for split in self.splits:
             if len(picks := members.pop(split.parent, np.empty(0))):

@@ -21,6 +21,7 @@ from covey.hierarchy.squares import Groups, square_of_groups
 
 _STAGE = 0.4  # the share of the clusters that a stage merges away
 _FEWEST_IN_A_ROUND = 32
+_PROBES = 16
 _FEW = 1000  # clusters, whose matrix costs next to nothing
 _MODEST_MATRIX = 2**30  # bytes
 
@@ -66,6 +67,8 @@ class _Stage:
 
     def run(self) -> None:
         """Rounds of searches, shared among threads, for as long as they merge enough. Then one at a time."""
+        if needs_rows(self.forest.method, self.forest.metric):
+            self._foresee()
         if not self.forest.method.reducible:
             self._search(np.flatnonzero(self.forest.links.stale()))
         while self.forest.method.reducible and self._going():
@@ -84,6 +87,12 @@ class _Stage:
     def too_costly(self) -> bool:
         left = self.count - self.done
         return needs_rows(self.forest.method, self.forest.metric) and (left < _FEW or self.work > matrix_cost(left))
+
+    def _foresee(self) -> None:
+        """Where centres rule out little, one round costs many matrices. A few searches show that in time."""
+        probes = np.arange(0, self.count, self.count // _PROBES + 1)
+        if (work := self._advance(probes, 1, goal=0)[1] * self.count / len(probes)) > matrix_cost(self.count):
+            self.work = work
 
     def _going(self) -> bool:
         report("merging", self.rows - self.count + self.done, self.rows - 1)

@@ -164,13 +164,13 @@ def _move(
                         prefetch_row(dense, coming)
                 if place < 0:
                     continue
-                row = picks[np.uint64(place)]
+                row, following = picks[np.uint64(place)], picks[np.uint64(min(place + 2, count - 1))]
                 for sign in range(-1, 2, 2):
                     cluster = labels[row] if sign > 0 else ledger.counted[row]
                     if cluster >= 0 and weights[row]:
                         ledger.sizes[part, np.uint32(cluster)] += sign
                         if dense is not None:
-                            _add_row(dense, row, sign * weights[row], ledger.sums, part, np.uint32(cluster))
+                            _add_row(dense, row, following, sign * weights[row], ledger.sums, part, np.uint32(cluster))
                         if sparse is not None:
                             _add_sparse_row(sparse, row, sign * weights[row], ledger.sums[part, cluster])
                 ledger.counted[row] = labels[row]
@@ -194,8 +194,10 @@ def _pick_moved(start: int, stop: int, labels: np.ndarray, counted: np.ndarray, 
 
 
 @inline
-def _add_row(rows: np.ndarray, row: int, weight: float, sums: np.ndarray, part: int, cluster: int) -> None:
+def _add_row(rows: np.ndarray, row: int, following: int, weight: float, sums: np.ndarray, part: int, cluster: int) -> None:
     for column in range(0, sums.shape[3], DOUBLE_LANES):
+        for half in 0, DOUBLE_LANES // 2:  # the CPU does not look ahead of masked loads
+            prefetch(rows, (following, min(column + half, rows.shape[1] - 1)))
         values = load_padded(rows, (row, column), 1)
         terms = values * weight
         errors = load(sums, (part, cluster, 1, column)) + fma(values, full(np.float64, weight), terms * -1)

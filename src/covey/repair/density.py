@@ -15,6 +15,7 @@ from covey.compute.duplicates import first_copies
 from covey.compute.metrics import METRICS
 from covey.compute.neighbours import nearest_neighbours
 from covey.hierarchy.merges import Merges, joined
+from covey.hierarchy.prim import scanned_tree, suits_scan
 from covey.hierarchy.single import spanning_tree
 from covey.kmeans.totals import cluster_means
 
@@ -100,7 +101,8 @@ def _bridges(density: Density, pieces: np.ndarray) -> Merges:
     sizes = np.bincount(pieces)
     errors = squared_errors(density.rows, cluster_means(density.rows, density.weights, pieces, len(sizes)), pieces)
     central = np.lexsort((errors, pieces))[sizes.cumsum() - sizes]
-    return density.links(*spanning_tree(read_only(density.rows[central]), _EUCLIDEAN).of_rows(central))
+    rows = read_only(density.rows[central])
+    return density.links(*(scanned_tree if suits_scan(rows) else spanning_tree)(rows, _EUCLIDEAN).of_rows(central))
 
 
 def _logarithm(values: np.ndarray) -> np.ndarray:

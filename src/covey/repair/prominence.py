@@ -11,8 +11,9 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import minimum_spanning_tree
 
+from covey.compute.jit import kernel
 from covey.compute.progress import report
-from covey.hierarchy.merges import Merges
+from covey.hierarchy.merges import Merges, rising_order
 
 _HEADROOM = 0.25  # rows this far below the saddle still count, so that size decides where there is no valley
 
@@ -21,7 +22,7 @@ def merge_pieces(links: Merges, pieces: np.ndarray, levels: np.ndarray, weights:
     """Heights are square roots of prominence per unit of all weight. Of equal clusters, the lowest-numbered goes."""
     count, shares = int(pieces.max()) + 1, weights / weights.sum()
     owners, exits = np.arange(count), _exits(links, count)
-    members = np.split(np.argsort(pieces, kind="stable"), np.bincount(pieces).cumsum()[:-1])
+    members = np.split(rising_order(pieces * 1.0), np.bincount(pieces).cumsum()[:-1])
     # Merging never lowers a prominence, so a stale one is a lower bound, and is put right only when it comes first.
     queue, stale, merges = [(0.0, piece) for piece in range(count)], np.ones(count, bool), Merges.room_for(count - 1)
     while len(queue) > 1:
@@ -30,8 +31,7 @@ def merge_pieces(links: Merges, pieces: np.ndarray, levels: np.ndarray, weights:
             heapq.heappop(exits[cluster])
         (saddle, beyond), rows = exits[cluster][0], members[cluster]
         if stale[cluster]:
-            rises = np.maximum(saddle + _HEADROOM - levels[rows], 0)
-            heapq.heappush(queue, (max(prominence, (shares[rows] * rises**2).sum()), cluster))
+            heapq.heappush(queue, (max(prominence, _prominence(rows, levels, shares, saddle)), cluster))
             stale[cluster] = False
             continue
         host, done = owners[beyond], count - 1 - len(queue)
@@ -44,10 +44,20 @@ def merge_pieces(links: Merges, pieces: np.ndarray, levels: np.ndarray, weights:
     return merges
 
 
+@kernel
+def _prominence(rows: np.ndarray, levels: np.ndarray, shares: np.ndarray, saddle: float) -> float:
+    prominence = 0.0
+    for row in rows:
+        prominence += shares[row] * max(saddle + _HEADROOM - levels[row], 0.0) ** 2
+    return prominence
+
+
 def _exits(links: Merges, count: int) -> list[list[tuple[float, int]]]:
     """For each piece, a heap of levels and the pieces beyond. Only links of the spanning tree can be saddles."""
-    links = links.take(np.argsort(links.heights, kind="stable"))
-    ranks = np.unique(links.left * count + links.right, return_index=True)[1]  # scipy would add up repeated links
+    links = links.take(rising_order(links.heights - links.heights.min(initial=0)))
+    pairs = links.left * np.float64(count) + links.right
+    ranks = rising_order(pairs)
+    ranks = ranks[np.diff(pairs[ranks], prepend=-1) > 0]  # scipy would add up repeated links
     graph = coo_array((ranks + 1.0, (links.left[ranks], links.right[ranks])), (count, count))
     spanning = links.take(np.sort(minimum_spanning_tree(graph).data).astype(np.int64) - 1)
     exits: list[list[tuple[float, int]]] = [[] for _ in range(count)]

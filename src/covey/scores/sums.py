@@ -11,11 +11,13 @@ from covey.compute.distances import pairwise
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric, finish, metric_tile
 from covey.compute.rows import is_sparse, take_rows
-from covey.compute.simd import DOUBLE_LANES, aligned, convert, full, least, load, load_padded, minimum, store, where
+from covey.compute.simd import DOUBLE_LANES, aligned, convert, full, least, load, load_padded, minimum, prefetch, store, where
 from covey.compute.tile import GATHERED, SQUARED_DIFFERENCE, TILE_ROWS, gather, locate, pack
 from covey.scores.centres import Scatter
 from covey.scores.labelling import Labelling
 from covey.scores.space import Space
+
+_AHEAD = 48  # entries of each row that are on their way from memory
 
 
 class Sums(NamedTuple):
@@ -116,6 +118,8 @@ def _add_entries(
         starts = locate(matrix, picks[0], part * DOUBLE_LANES, totals)
         diagonal = load_padded(picks, (0, part * DOUBLE_LANES), picks[0, -1])
         for first in range(0, len(matrix), GATHERED):
+            for lane in range(first // GATHERED % 2, min(DOUBLE_LANES, picks.size - part * DOUBLE_LANES), 2):
+                prefetch(matrix, (picks[0, part * DOUBLE_LANES + lane], min(first + _AHEAD, len(matrix) - 1)))
             values = gather(starts, first, len(matrix))
             for offset in range(GATHERED):
                 if first + offset < len(matrix):

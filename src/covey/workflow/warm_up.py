@@ -81,6 +81,7 @@ def _medoids() -> None:
 def _linkage() -> None:
     for method in METHODS:
         covey.linkage(_rows(4000, _NARROW), method)
+        covey.linkage(_rows(100, _NARROW), method)
         covey.linkage(pdist(_rows(1000, _NARROW)), method)
 
 
