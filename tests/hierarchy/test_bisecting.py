@@ -75,6 +75,13 @@ def test_refining_keeps_the_tree_and_lowers_sse():
     assert_array_equal(refined.predict(rows), refined.labels_)
 
 
+def test_descent_settles_ties_and_names_bad_values():
+    model = BisectingKMeans(2, random_state=0).fit([[0], [2], [10], [12]])
+    assert model.predict([[1], [6], [11]]).tolist() == [model.labels_[0], 0, model.labels_[3]]
+    with pytest.raises(ValueError, match="NaN at row 1"):
+        model.predict([[1], [np.nan]])
+
+
 def test_unvisited_branch():
     model = BisectingKMeans(3, random_state=0).fit([[0], [1], [10], [11], [50], [51]])
     assert model.predict([[900]]) == model.labels_[4] == model.labels_[5]

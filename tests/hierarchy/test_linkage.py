@@ -30,6 +30,7 @@ def route(name):
     with pytest.MonkeyPatch.context() as patch:
         if name != "matrix":
             patch.setattr(entry, "_SMALL", 1)
+            patch.setattr(entry, "suits_scan", lambda rows: False)
             patch.setattr(stages, "_FEW", 4 if name == "searches" else 16)
             patch.setattr(stages, "_FEWEST_IN_A_ROUND", 4)
             patch.setattr(stages, "matrix_cost", lambda count: np.inf)
@@ -104,6 +105,12 @@ def test_distances_give_legal_trees(rows, method, square):
 def test_equals_scipy_without_ties(method, metric):
     rows = blobs(2200, 4 if metric in ("cosine", "correlation") else 3, 5)
     assert_allclose(covey.linkage(rows, method, metric), hierarchy.linkage(rows, method, metric), 1e-9, 1e-15)
+
+
+def test_ties_that_no_search_prunes_go_to_the_matrix_at_once(monkeypatch):
+    rows = np.unique(np.random.default_rng(0).integers(2, size=(1600, 24)), axis=0)
+    monkeypatch.delattr(stages, "merge_mutual")
+    assert covey.linkage(rows, "complete", "chebyshev")[:, 2].tolist() == [1] * (len(rows) - 1)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -8,6 +8,8 @@ from strategies import blobs, matrices
 
 import covey
 from covey.compute.metrics import METRICS
+from covey.hierarchy import linkage as entry
+from covey.hierarchy import prim, single
 from covey.hierarchy.merges import rising_order
 from covey.hierarchy.single import spanning_tree
 
@@ -41,12 +43,29 @@ def kruskal(rows, name):
     st.sampled_from(["euclidean", "sqeuclidean", "manhattan", "chebyshev"]),
 )
 def test_links_are_kruskals_even_on_ties(rows, name):
-    links = {(min(ends), max(ends)): height for *ends, height in zip(*spanning_tree(rows, METRICS[name]), strict=True)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(single, "_CROWD", 1)
+        patch.setattr(prim, "_VALUES_BETWEEN_REPORTS", 5000)
+        found, scanned = (tree(rows, METRICS[name]) for tree in (spanning_tree, prim.scanned_tree))
+    links = {(min(ends), max(ends)): height for *ends, height in zip(*found, strict=True)}
     assert links == pytest.approx(kruskal(rows, name), rel=1e-12)
+    np.testing.assert_allclose(np.sort(scanned.heights), np.sort(found.heights), rtol=1e-12)
 
 
+@pytest.mark.parametrize("numbers", [0, 2])
+def test_crowds_of_ties_are_scanned(numbers):
+    """With numbers beside the categories, ties appear only between whole categories, in the last round."""
+    random = np.random.default_rng(0)
+    rows = np.c_[random.integers(2, size=(800, 3 if numbers else 24)), random.random((800, numbers))]
+    found, scanned = (tree(rows, METRICS["chebyshev"]) for tree in (spanning_tree, prim.scanned_tree))
+    np.testing.assert_array_equal(found, scanned)
+    np.testing.assert_array_equal(np.sort(found.heights), hierarchy.linkage(rows, "single", "chebyshev")[:, 2])
+
+
+@pytest.mark.parametrize("scan", [False, True])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_tree_is_scipys(shape):
+def test_tree_is_scipys(shape, scan, monkeypatch):
+    monkeypatch.setattr(entry, "suits_scan", lambda rows: scan)
     ours, theirs = covey.linkage(SHAPES[shape], "single"), hierarchy.linkage(SHAPES[shape], "single")
     np.testing.assert_allclose(hierarchy.cophenet(ours), hierarchy.cophenet(theirs), rtol=1e-12)
 

@@ -22,6 +22,14 @@ def test_centre_scores_match_scikit_learn(name, rows):
     assert getattr(covey, name)(rows, LABELS) == pytest.approx(getattr(metrics, name)(rows, LABELS))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("weight", [0, 1])
+@pytest.mark.parametrize(("value", "name"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_values_that_are_not_finite_are_named(value, name, weight):
+    with pytest.raises(ValueError, match=f"{name} at row 2, column 1"):
+        covey.sse([[0, 1], [1, 2], [5, value], [6, 3]], [0, 0, 1, 1], sample_weight=[1, 1, weight, 1])
+
+
 def test_textbook_sse():
     rows = [(1, 1), (2, 5), (4, 2), (7, 6)]
     assert (covey.sse(rows, [0] * 4), covey.sse(rows, range(4))) == (38, 0)

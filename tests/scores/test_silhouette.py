@@ -108,6 +108,18 @@ def test_sparse_rows_and_matrices_equal_dense_rows(metric):
         np.testing.assert_allclose(covey.silhouette_samples(given_as, labels, metric=name), expected, atol=1e-12)
 
 
+@pytest.mark.kernels
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_matrix_may_be_lopsided_with_rounding_on_its_diagonal(dtype):
+    random = np.random.default_rng(0)
+    matrix, labellings = random.integers(1, 9, (37, 37)).astype(dtype), random.integers(4, size=(2, 37))
+    np.fill_diagonal(matrix, 0)
+    results = silhouettes(matrix - 1e-7 * np.eye(37, dtype=dtype), labellings, metric="precomputed")
+    for labels, result in zip(labellings, results, strict=True):
+        expected = metrics.silhouette_samples(matrix.astype(float), labels, metric="precomputed")
+        np.testing.assert_allclose(result.values, expected, atol=1e-12)
+
+
 @pytest.mark.parametrize("name", ["agriculture", "flower", "ruspini", "usarrests_scaled", "votes_repub"])
 def test_widths_are_those_of_r(shared_data, name):
     answers = json.loads((shared_data / "r-answers" / f"{name}.json").read_text())

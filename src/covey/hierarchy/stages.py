@@ -21,7 +21,7 @@ from covey.hierarchy.squares import Groups, square_of_groups
 
 _STAGE = 0.4  # the share of the clusters that a stage merges away
 _FEWEST_IN_A_ROUND = 32
-_PROBES = 16
+_PROBES = 7
 _FEW = 1000  # clusters, whose matrix costs next to nothing
 _MODEST_MATRIX = 2**30  # bytes
 
@@ -67,7 +67,7 @@ class _Stage:
 
     def run(self) -> None:
         """Rounds of searches, shared among threads, for as long as they merge enough. Then one at a time."""
-        if needs_rows(self.forest.method, self.forest.metric):
+        if self.count == self.rows and needs_rows(self.forest.method, self.forest.metric):
             self._foresee()
         if not self.forest.method.reducible:
             self._search(np.flatnonzero(self.forest.links.stale()))
@@ -90,8 +90,9 @@ class _Stage:
 
     def _foresee(self) -> None:
         """Where centres rule out little, one round costs many matrices. A few searches show that in time."""
-        probes = np.arange(0, self.count, self.count // _PROBES + 1)
-        if (work := self._advance(probes, 1, goal=0)[1] * self.count / len(probes)) > matrix_cost(self.count):
+        probes = np.arange(_PROBES)[:, None] * self.count // _PROBES
+        work = self.count * sorted(self._advance(probe, 1, goal=0)[1] for probe in probes)[_PROBES // 2]
+        if work > matrix_cost(self.count):
             self.work = work
 
     def _going(self) -> bool:

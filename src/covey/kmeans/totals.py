@@ -194,7 +194,9 @@ def _pick_moved(start: int, stop: int, labels: np.ndarray, counted: np.ndarray, 
 
 
 @inline
-def _add_row(rows: np.ndarray, row: int, following: int, weight: float, sums: np.ndarray, part: int, cluster: int) -> None:
+def _add_row(
+    rows: np.ndarray, row: int, following: int, weight: float, sums: np.ndarray, part: int, cluster: int
+) -> None:
     for column in range(0, sums.shape[3], DOUBLE_LANES):
         for half in 0, DOUBLE_LANES // 2:  # the CPU does not look ahead of masked loads
             prefetch(rows, (following, min(column + half, rows.shape[1] - 1)))

@@ -11,7 +11,19 @@ from covey.compute.distances import pairwise
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric, finish, metric_tile
 from covey.compute.rows import is_sparse, take_rows
-from covey.compute.simd import DOUBLE_LANES, aligned, convert, full, least, load, load_padded, minimum, prefetch, store, where
+from covey.compute.simd import (
+    DOUBLE_LANES,
+    aligned,
+    convert,
+    full,
+    least,
+    load,
+    load_padded,
+    minimum,
+    prefetch,
+    store,
+    where,
+)
 from covey.compute.tile import GATHERED, SQUARED_DIFFERENCE, TILE_ROWS, gather, locate, pack
 from covey.scores.centres import Scatter
 from covey.scores.labelling import Labelling
