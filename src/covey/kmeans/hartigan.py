@@ -28,7 +28,7 @@ from covey.compute.simd import (
 from covey.compute.tile import PAIRED_PRODUCT, SQUARED_DIFFERENCE, TILE_ROWS, tile
 
 MASS, SIZE, ERROR, CHANGED = range(4)
-_ROUNDER = 1.5 * 2**52  # adding it rounds a float64 to a whole number
+ROUNDER = 1.5 * 2**52  # adding it rounds a float64 to a whole number
 
 
 class Partition(NamedTuple):
@@ -208,7 +208,7 @@ def _pull_coarse(cluster: int, rows: np.ndarray, row: int, pull: float, partitio
     for column in range(0, rows.shape[1], DOUBLE_LANES):
         mean = load_padded(partition.means, (cluster, column), 0)
         mean += (load_padded(rows, (row, column), 0) - mean) * pull
-        rounded = mean + _ROUNDER - _ROUNDER
+        rounded = mean + ROUNDER - ROUNDER
         store_some(partition.means, (cluster, column), mean, rows.shape[1] - column)
         store_some(partition.centres, (cluster, column), convert(rounded, np.int32), rows.shape[1] - column)
         squares += rounded * rounded

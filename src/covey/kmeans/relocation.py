@@ -5,6 +5,7 @@ This is Fritzke's breathing k-means (2020), with Hartigan's moves for Lloyd's an
 
 import numpy as np
 
+from covey.compute.checks import read_only
 from covey.compute.jit import kernel
 from covey.compute.metrics import squared_distance
 from covey.compute.progress import report
@@ -121,7 +122,7 @@ class _Search:
         noise, partners = 1 + 0.5 * self.random.random_sample(len(means)), np.empty(len(means), np.int64)
         while (extra := np.count_nonzero(books[SIZE]) - self.count) > 0:
             costs, merged = np.full(len(means), np.inf), set()
-            _find_partners(means, books, noise, partners, costs)
+            _find_partners(read_only(means), books, noise, partners, costs)
             self.points.clock[0] += 5e4 + means.size * len(means) / 20
             for kept in np.argsort(costs)[:extra].tolist():
                 if (freed := int(partners[kept])) not in merged and kept not in merged:
@@ -180,8 +181,8 @@ def _find_partners(
     """For each cluster, the lower-numbered one that is cheapest to merge with."""
     for one in range(len(means)):
         for other in range(one if books[SIZE, one] else 0):
-            cost = squared_distance(means, one, means, other) / (1 / books[MASS, one] + 1 / books[MASS, other])
-            cost *= noise[one] * noise[other]
+            cost = squared_distance(means, one, means, np.int32(other))  # in the types that a fit has compiled
+            cost = cost / (1 / books[MASS, one] + 1 / books[MASS, other]) * (noise[one] * noise[other])
             if books[SIZE, other] and cost < costs[one]:
                 partners[one], costs[one] = other, cost
 

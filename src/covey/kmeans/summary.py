@@ -26,6 +26,7 @@ from covey.compute.simd import (
     total,
     where,
 )
+from covey.kmeans.hartigan import ROUNDER
 from covey.kmeans.search import search_for
 from covey.kmeans.totals import cluster_means
 
@@ -57,11 +58,13 @@ def summarise(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, random
     norms = np.square((means[masses > 0] - lens.origin) * lens.scale).sum(axis=1) * masses[masses > 0]
     dtype = np.float32 if max(2.0**-30 * norms.sum(), 1e-20) < sse * lens.scale**2 < 1e20 else np.float64
     lens = lens if dtype is np.float32 else Lens(np.zeros(columns), 1.0)
+    zoom = _zoom(rows, order, lens, sse / masses.sum()) if columns >= _WIDE and dtype is np.float32 else 0
+    lens = Lens(lens.origin, zoom) if zoom else lens
 
     lanes = VECTOR_BYTES // np.dtype(dtype).itemsize
     capacity = round_up(len(order), lanes) // lanes
     cell_weights, cell_labels = aligned((2, capacity, lanes), dtype)
-    cells = Summary(np.empty((capacity * lanes, columns), dtype), cell_weights, cell_labels, lens)
+    cells = Summary(np.empty((capacity * lanes, columns), np.int16 if zoom else dtype), cell_weights, cell_labels, lens)
     shift, stack = np.empty(round_up(columns, DOUBLE_LANES)), np.empty(sizes.max(), np.int64)
     count, start, limit = 0, 0, sse / max(len(centres), _FEW_CLUSTERS) / _FINENESS
     for label, stop in enumerate(sizes.cumsum().tolist()):
@@ -71,19 +74,13 @@ def summarise(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, random
     points = cells.points[: (last + 1) * lanes]
     points[count:], cells.labels[last, used:] = points[count - 1], cells.labels[last, used]
     cells.weights[last, used + 1 :] = 0
-    summary = Summary(points, cell_weights[: last + 1], cell_labels[: last + 1], lens)
-    wide = columns >= _WIDE and dtype is np.float32
-    return _rounded(summary, sse / masses.sum() * lens.scale**2) if wide else summary
+    return Summary(points, cell_weights[: last + 1], cell_labels[: last + 1], lens)
 
 
-def _rounded(summary: Summary, mean_error: float) -> Summary:
-    """The points in int16, unless some lie so far out that the steps would be coarse beside a cluster."""
-    points, (origin, scale) = summary.points, summary.lens
-    largest = float(np.einsum("ij,ij->i", points, points).max())
-    if not 1e-20 < largest < _FARTHEST_ROUNDED * mean_error:
-        return summary
-    points *= (zoom := LENGTH / largest**0.5)
-    return summary._replace(points=np.rint(points, out=points).astype(np.int16), lens=Lens(origin, scale * zoom))
+def _zoom(rows: np.ndarray, picks: np.ndarray, lens: Lens, mean_error: float) -> float:
+    """The scale that fits the picked rows to int16. 0 if some lie so far out that its steps would be coarse."""
+    largest = float(squared_errors(rows, lens.origin[None], np.zeros(len(rows), np.int32))[picks].max())
+    return LENGTH / largest**0.5 if 0 < largest < _FARTHEST_ROUNDED * mean_error else 0
 
 
 def _label(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -146,6 +143,7 @@ def _cut(
     """
     start: Any = np.int64(0)  # for a literal, `_measure` would be compiled twice
     stop, depth, lanes = len(order), 0, cells.weights.shape[1]
+    rounder = ROUNDER if cells.points.itemsize == 2 else 0.0
     while start < stop:
         (weight, sse, widest), first = _measure(rows, weights, order, start, stop, shift), np.uint64(order[start])
         middle, mean = start, rows[first, widest] + shift[widest]
@@ -160,8 +158,8 @@ def _cut(
             continue
         panel, lane = count // lanes, count % lanes
         for column in range(np.uint64(rows.shape[1])):
-            seen = rows[first, column] - cells.lens.origin[column] + shift[column]
-            cells.points[count, column] = seen * cells.lens.scale
+            seen = (rows[first, column] - cells.lens.origin[column] + shift[column]) * cells.lens.scale
+            cells.points[count, column] = seen + rounder - rounder
         cells.weights[panel, lane], cells.labels[panel, lane] = weight, label
         count += 1
         depth -= 1
