@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from strategies import blobs, dtypes, matrices
 
 from covey import KMeans
+from covey.compute.checks import as_rows
+from covey.kmeans.search import nearest_centres, search_for
 
 NARROW, WIDE = 3, 97  # columns, one count for each way of searching
 both_searches = pytest.mark.parametrize("columns", [NARROW, WIDE])
@@ -41,14 +43,28 @@ def test_step_for_step(columns, k, dtype):
     assert_follows_the_oracle(X, X[:k])
 
 
-@pytest.mark.parametrize("n_jobs", [1, 3])
-def test_many_wide_rows_are_predicted_in_parts(n_jobs):
+@pytest.mark.parametrize(("k", "n_jobs"), [(1, 1), (5, 3), (32, 1), (33, 1), (33, 3)])
+def test_many_wide_rows_are_predicted_in_parts(k, n_jobs):
     X = np.random.default_rng(0).integers(0, 2, (6001, 201)).astype(np.float32)
-    model = KMeans(5, init=X[:5], max_iter=1, n_jobs=n_jobs).fit(X[:5])
-    assert_array_equal(model.predict(X), oracles.nearest(X, X[:5]))
-    X[5000, 7] = np.nan
-    with pytest.raises(ValueError, match="NaN at row 5000, column 7"):
-        model.predict(X)
+    model = KMeans(k, init=X[:k], max_iter=1, n_jobs=n_jobs).fit(X[:k])
+    assert_array_equal(model.predict(X), oracles.nearest(X, X[:k]))
+    for value, name in (np.nan, "NaN"), (np.inf, "infinity"):
+        X[5000, 7] = value
+        for method in model.predict, model.transform, model.score:
+            with pytest.raises(ValueError, match=f"{name} at row 5000, column 7"):
+                method(X)
+
+
+@both_types
+@pytest.mark.parametrize(("columns", "offset"), [(WIDE, 0), (WIDE, 1e4), (201, 0), (201, 1e4)])
+def test_rows_all_but_midway_are_predicted_as_a_fit_labels_them(columns, offset, dtype):
+    rng = np.random.default_rng(0)
+    centres = rng.normal(size=(2, columns)) + offset
+    nudges = rng.normal(size=(600, columns)) * np.logspace(-17, -2, 600)[:, None]
+    X = as_rows((centres.mean(axis=0) + nudges).astype(dtype))
+    search = search_for(X, 2)
+    search.assign(centres)
+    assert_array_equal(nearest_centres(X, centres), search.labels)
 
 
 @both_searches

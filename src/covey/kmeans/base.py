@@ -11,7 +11,7 @@ from covey.compute.distances import pairwise
 from covey.compute.estimators import rows_to_predict
 from covey.compute.metrics import METRICS
 from covey.compute.threads import using_threads
-from covey.kmeans.problem import Problem, directions, pose
+from covey.kmeans.problem import Problem, directions, is_ordinary, pose
 from covey.kmeans.search import nearest_centres, nearest_sse
 
 if TYPE_CHECKING:
@@ -35,10 +35,12 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to each centre: float32 for float32 input, and otherwise float64."""
         with using_threads(self.n_jobs):
-            problem = pose(self._rows(X), centres=self._centres())
-            single = _is_single(X)
-            centres, dtype = problem.inward(self._centres()), np.float32 if single else np.float64
-            distances = problem.outward(pairwise(problem.rows, centres, METRICS[self.metric], dtype))
+            rows, centres, metric = self._rows(X), self._centres(), METRICS[self.metric]
+            dtype = np.float32 if _is_single(X) else np.float64
+            if is_ordinary(centres) and (distances := pairwise(rows, centres, metric, dtype)).max() < np.inf:
+                return distances
+            problem = pose(rows, centres=centres)
+            distances = problem.outward(pairwise(problem.rows, problem.inward(centres), metric, dtype))
         refuse_overflow(distances.max(), "a distance")
         return distances
 

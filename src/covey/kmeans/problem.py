@@ -42,6 +42,12 @@ def pose(rows: Any, sample_weight: Any = None, centres: np.ndarray | None = None
     return Problem(rescaled(rows, exponent), rescaled(weights, weight_exponent), exponent, weight_exponent)
 
 
+def is_ordinary(centres: np.ndarray) -> bool:
+    """Whether rows need no checks or rescaling beside these centres, so long as their distances come out finite."""
+    largest = float(np.abs(centres).max())
+    return largest > 0 and not safe_exponent(largest)
+
+
 def directions(rows: Any) -> Any:
     """Rows that no one has checked yet, scaled to length 1."""
     largest_magnitude(rows)

@@ -1,5 +1,6 @@
 """The exact search for each row's nearest centre. On a tie, the lowest-numbered centre wins."""
 
+from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,8 +9,9 @@ from covey.compute.checks import largest_magnitude, rescaled, safe_exponent
 from covey.compute.distances import squared_errors
 from covey.compute.progress import report
 from covey.compute.rows import is_sparse
+from covey.kmeans.direct import DirectSearch, suits_direct
 from covey.kmeans.hamerly import HamerlySearch
-from covey.kmeans.problem import pose
+from covey.kmeans.problem import is_ordinary, pose
 from covey.kmeans.sparse import SparseSearch
 from covey.kmeans.yinyang import YinyangSearch
 
@@ -33,6 +35,8 @@ def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
     """The quickest search. `once` changes only the filter, so that fitting and predicting settle close calls alike."""
     if is_sparse(rows):
         return SparseSearch(rows)
+    if once and suits_direct(rows, clusters):
+        return DirectSearch(rows, search_for)
     columns = rows.shape[1]
     many = clusters > 32 and columns >= 16 and clusters * columns > 4096  # group bounds repay their upkeep
     if many or columns >= _TOO_WIDE_TO_PACK:
@@ -59,6 +63,10 @@ def nearest_centres(rows: Any, centres: np.ndarray) -> np.ndarray:
 
 def nearest_sse(rows: Any, sample_weight: Any, centres: np.ndarray) -> float:
     """The SSE of rows that no one has checked yet, at their nearest centres."""
+    if sample_weight is None and is_ordinary(centres):
+        with suppress(ValueError), np.errstate(over="ignore"):  # a scan of the rows would take as long as the search
+            if (sse := float(squared_errors(rows, centres, nearest_centres(rows, centres)).sum())) < np.inf:
+                return sse
     problem = pose(rows, sample_weight, centres)
     centres = problem.inward(centres)
     errors = squared_errors(problem.rows, centres, nearest_centres(problem.rows, centres))
