@@ -1,5 +1,6 @@
 """The promises that every estimator keeps, and every function of rows. Exactness is tested beside each algorithm."""
 
+import ast
 import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ import sklearn.cluster
 from numpy.testing import assert_allclose, assert_array_equal
 from processes import in_forked_child
 from scipy.sparse import csr_array
+from scipy.spatial.distance import pdist, squareform
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
@@ -236,9 +238,30 @@ def test_sparse_rows_are_taken_or_refused_by_name(kind):
     if get_tags(kind()).input_tags.sparse:
         model = make(kind).fit(csr_array(X))
         assert_array_equal(model.predict(X), model.labels_)
+        assert_array_equal(
+            make(kind).fit_predict(pd.DataFrame(X).astype(pd.SparseDtype(float, 0)), None, 1), model.labels_
+        )
     else:
         with pytest.raises(TypeError, match="Sparse"):
             make(kind).fit(csr_array(X))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda D: covey.linkage(squareform(D, checks=False), "average").tobytes(),
+        lambda D: bits(covey.AgglomerativeClustering(linkage="average", metric="precomputed").fit(D)),
+        lambda D: bits(covey.Diana(metric="precomputed").fit(D)),
+        lambda D: bits(make(covey.KMedoids, 2, metric="precomputed").fit(D)),
+    ],
+    ids=["linkage", "AgglomerativeClustering", "Diana", "KMedoids"],
+)
+def test_a_distance_is_negative_only_beyond_rounding(call):
+    """As in ``1 - cosine_similarity(X)``."""
+    distances = squareform(pdist([[0], [0], [1], [3]]))
+    assert call(distances - 2e-16 * (distances == 0)) == call(distances)
+    with pytest.raises(ValueError, match=r"[Nn]egative.*-1e-12"):
+        call(distances - 1e-12 * (distances == 0))
 
 
 # Refuses clearly
@@ -348,6 +371,11 @@ def test_in_a_pickled_pipeline_of_frames(kind):
         pipeline[-1].predict(frame[["spend", "age", "income"]])
     if hasattr(kind, "transform"):
         assert list(pipeline.transform(frame)) == [f"{kind.__name__.lower()}{number}" for number in range(4)]
+
+
+def test_type_checkers_see_every_public_name():
+    nodes = ast.walk(ast.parse(Path(covey.__file__).read_text("utf-8")))
+    assert {node.asname for node in nodes if isinstance(node, ast.alias) and node.asname} == set(covey.__all__)
 
 
 def test_in_a_grid_search():

@@ -63,10 +63,9 @@ _HOMES = {
     "stability": "selection.stability",
 }
 _MODULES = {"plot": "plot", "repair": "repair"}
-__all__ = [*_HOMES, *_MODULES]
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name in _MODULES:
         return import_module(f"covey.{_MODULES[name]}")
     if name not in _HOMES:
@@ -75,4 +74,8 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_HOMES, *_MODULES, "__version__"]
+
+
+if not TYPE_CHECKING:  # a checker that saw these would accept any misspelt name, and find none under `import *`
+    __all__, __getattr__ = [*_HOMES, *_MODULES], _load

@@ -53,6 +53,11 @@ def test_a_function_of_two_rows():
     assert_allclose(model.tree_.linkage, linkage(ROWS[:30], "average", "chebyshev"))
 
 
+def test_a_metric_of_truth_values():
+    model = AgglomerativeClustering(linkage="single", metric="dice").fit([[3, 0, 1], [-1, 0, 2], [0, 5, 1]])
+    assert model.distances_.tolist() == [0, 0.5]
+
+
 def test_a_merge_at_the_threshold_is_not_made():
     model = AgglomerativeClustering(None, linkage="single", distance_threshold=2)
     assert model.fit_predict([[0], [2], [3], [10]]).tolist() == [2, 0, 0, 1]

@@ -7,13 +7,12 @@ from numbers import Integral
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey.compute.checks import as_rows, check_integer, refuse_dask, require_memory
-from covey.compute.rows import as_sparse_rows
+from covey.compute.checks import check_integer, refuse_dask, require_memory
+from covey.compute.rows import any_rows
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
 
@@ -56,11 +55,12 @@ def rows_to_predict(estimator: Any, X: Any) -> Any:
 
 def _validated(estimator: Any, X: Any, reset: bool) -> Any:
     refuse_dask(X)
-    if issparse(X) and get_tags(estimator).input_tags.sparse:
-        return as_sparse_rows(validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False))
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
-    checked = validate_data(estimator, X, reset=reset, skip_check_array=plain, ensure_all_finite=False)
-    return as_rows(X if np.ma.is_masked(X) else checked)
+    sparse = not plain and get_tags(estimator).input_tags.sparse and "csr"
+    rows = validate_data(
+        estimator, X, reset=reset, skip_check_array=plain, accept_sparse=sparse, ensure_all_finite=False
+    )
+    return any_rows(X if np.ma.is_masked(X) else rows)
 
 
 def check_cluster_count(n_clusters: Any, rows: int) -> int:

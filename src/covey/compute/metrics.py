@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.compute.checks import check_choice, largest_magnitude, read_only, rescaled, safe_exponent
+from covey.compute.checks import check_choice, largest_magnitude, read_only, require_memory, rescaled, safe_exponent
 from covey.compute.jit import inline
 from covey.compute.rows import is_sparse
 from covey.compute.simd import DOUBLE_LANES, full, load_doubles, sqrt, total
@@ -49,7 +49,7 @@ def metric_name(metric: Any) -> str:
 def prepare(rows: np.ndarray, name: str) -> np.ndarray:
     """Finite rows, as the metric's kernels take them."""
     if name == "precomputed":
-        _refuse_negative(rows)
+        return _not_negative(rows)
     if name == "correlation":
         _refuse_rows(rows.min(axis=1) == rows.max(axis=1), "is constant, so its correlation is undefined")
         rows = _shrunk(rows)
@@ -117,11 +117,25 @@ def _refuse_rows(bad: np.ndarray, fault: str) -> None:
         raise ValueError(f"row {bad.argmax()} {fault}")
 
 
-def _refuse_negative(distances: np.ndarray) -> None:
+def rounding_error(dtype: Any, largest: float) -> float:
+    """How far from 0 a distance may stray, as in ``1 - similarity``, among others up to `largest`."""
+    return 100 * float(np.finfo(dtype).eps) * largest
+
+
+def lifted_to_zero(distances: np.ndarray) -> np.ndarray:
+    """The distances, with 0 for the negative ones if rounding explains them all."""
+    if not (least := distances.min()) < 0 or -least > rounding_error(distances.dtype, float(distances.max())):
+        return distances
+    require_memory(distances.nbytes, "A copy of the distances")
+    return read_only(np.maximum(distances, 0))
+
+
+def _not_negative(distances: np.ndarray) -> np.ndarray:
     largest_magnitude(distances)
-    if distances.min() < 0:
+    if distances.min() < 0 and (distances := lifted_to_zero(distances)).min() < 0:
         row, column = np.unravel_index(distances.argmin(), distances.shape)
         raise ValueError(f"Negative values in data: the distance at row {row}, column {column} is {distances.min()}")
+    return distances
 
 
 def _for_any_metric(tile: Any) -> Any:

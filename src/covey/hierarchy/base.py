@@ -68,7 +68,7 @@ class TreeModel(ClusterMixin, BaseEstimator):
         require_memory(16 * len(rows) ** 2, f"The matrix of {len(rows):,} rows under metric={self.metric!r}")
         measure = distance_metrics().get(self.metric, self.metric)
         if not _takes_all_rows(measure):
-            values = rows != 0 if measure in PAIRWISE_BOOLEAN_FUNCTIONS else rows
+            values = (rows != 0).astype(float) if measure in PAIRWISE_BOOLEAN_FUNCTIONS else rows
             return read_only(squareform(condensed_distances(values, measure)))
         matrix = as_rows(measure(rows.astype(np.float64)))
         if len(matrix) != len(rows):

@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.compute.checks import read_only, require_memory, safe_exponent
 from covey.compute.jit import inline, kernel
-from covey.compute.metrics import Metric, finish, metric_tile
+from covey.compute.metrics import Metric, finish, lifted_to_zero, metric_tile
 from covey.compute.simd import DOUBLE_LANES, aligned, full, load, maximum, round_up, store
 from covey.compute.threads import run_blocks
 from covey.compute.tile import GATHERED, TILE_ROWS, gather, locate, pack
@@ -48,6 +48,9 @@ def square_of_distances(distances: np.ndarray, count: int, squared: bool) -> tup
         return max(run_blocks(lambda *block: _copy_upper(*block, flat, starts, scale, squared, matrix), count, count))
 
     if (largest := copy(0)) == np.inf:
+        flat = lifted_to_zero(flat)
+        largest = copy(0)
+    if largest == np.inf:
         place = int(((flat >= 0) & (flat < np.inf)).argmin())
         row = place // count if distances.ndim == 2 else starts.searchsorted(place, "right") - 1
         between = f"rows {row} and {row + 1 + place - starts[row]}"

@@ -25,6 +25,14 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     n_jobs: int | None
     cluster_centers_: np.ndarray
 
+    def fit_predict(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+        """Fit, and give `labels_`."""
+        return self.fit(X, y, sample_weight).labels_
+
+    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> np.ndarray:
+        """Fit, and give each row's distance to each centre."""
+        return self.fit(X, y, sample_weight).transform(X)
+
     def predict(self, X: Any) -> Any:
         """Each row's nearest centre: a NumPy array, or a lazy Dask array for Dask rows."""
         if is_dask(X):

@@ -42,7 +42,8 @@ class Precomputed:
     """Its targets are the medoids' row numbers."""
 
     def space(self, rows: np.ndarray) -> tuple[Space, int]:
-        exponent = max(0, safe_exponent(largest_magnitude(prepare(rows, "precomputed"))))
+        rows = prepare(rows, "precomputed")
+        exponent = max(0, safe_exponent(largest_magnitude(rows)))
         if rows.shape[0] != rows.shape[1]:
             raise ValueError(f"A precomputed matrix must be square, but has shape {rows.shape}")
         return whole_matrix(rows, 2.0**-exponent), exponent

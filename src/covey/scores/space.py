@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.compute.checks import largest_magnitude, read_only, rescaled, safe_exponent
 from covey.compute.distances import pairwise
-from covey.compute.metrics import ALIASES, METRICS, Metric, in_safe_units, prepare
+from covey.compute.metrics import ALIASES, METRICS, Metric, in_safe_units, prepare, rounding_error
 from covey.compute.rows import dense_rows, is_sparse, take_rows
 from covey.medoids.measures import with_spread
 from covey.scores.centres import near_origin
@@ -79,6 +79,6 @@ def _checked_matrix(matrix: Any) -> Any:
     if matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"A precomputed matrix of distances must be square, but has shape {matrix.shape}")
     largest = largest_magnitude(matrix)
-    if (apart := np.abs(matrix.diagonal()) > 1e-6 * largest).any():
+    if (apart := np.abs(matrix.diagonal()) > rounding_error(matrix.dtype, max(1, largest))).any():
         raise ValueError(f"The precomputed matrix has non-zero elements on the diagonal, first at row {apart.argmax()}")
     return rescaled(matrix, safe_exponent(largest))
