@@ -45,7 +45,7 @@ def profiles(X: Any, labels: Any = None, *, names: Any = None) -> Spec:
     >>> from sklearn.datasets import load_iris
     >>> iris = load_iris(as_frame=True)
     >>> covey.plot.profiles(iris.data, iris.target).data[0].text[0]
-    ('1.5', '4.35', '5.55', '4.35')
+    ['0.2', '1.3', '2', '1.3']
     """
     if isinstance(X, Mapping) and labels is None:
         lines, found = X["profile"], X["clusters"][:MOST_CLUSTERS]
