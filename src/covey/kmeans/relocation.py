@@ -16,7 +16,7 @@ from covey.kmeans.summary import Summary, summarise
 # A sweep ends when a pass gains under this share of an average cluster's SSE.
 _AFTER_SPLITS, _AFTER_MERGES, _AT_LAST = 0.03, 1e-3, 1e-4
 _WORTHWHILE = 0.02  # the same share, for a breath
-_PATIENCE = 30  # breaths in a row without a worthwhile gain
+_PATIENCE, _PATIENCE_PER_CLUSTER = 30, 4  # breaths in a row without a worthwhile gain; few clusters allow few breaths
 _MANY_ROWS = 2000  # to a cluster; past this, breaths are cheap beside the rest of the fit, and patience grows
 _BETWEEN_REPORTS = 1e8  # on the clock
 
@@ -35,16 +35,17 @@ def relocate(
     search = _Search(summary, count, depth, effort * _budget(len(rows), rows.shape[1], count), random)
     search.settle(_AFTER_MERGES)
     best, least, failures = search.save(), search.sse, 0
-    patience = effort * _PATIENCE * min(3, max(1, len(rows) / count / _MANY_ROWS))
+    patience = effort * min(_PATIENCE, _PATIENCE_PER_CLUSTER * count)
+    patience *= min(3, max(1, len(rows) / count / _MANY_ROWS))
     while failures < patience and search.clock < search.budget and least > 0:
         report("relocating", int(search.clock), int(search.budget))
         search.split(random.randint(depth) + 1)
         search.settle(_AFTER_SPLITS)
         search.merge_extra()
         search.settle(_AFTER_MERGES, goal=least)
-        failures = 0 if search.sse < least * (1 - _WORTHWHILE / count) else failures + 1
-        if search.sse < least:
-            best, least = search.save(), search.sse
+        failures = 0 if (sse := search.sse) < least * (1 - _WORTHWHILE / count) else failures + 1
+        if sse < least:
+            best, least = search.save(), sse
         else:
             search.restore(best)
     search.settle(_AT_LAST)
@@ -85,11 +86,11 @@ class _Search:
 
     @property
     def sse(self) -> float:
-        return self.partition.books[ERROR].sum()
+        return float(np.add.reduce(self.partition.books[ERROR]))
 
     @property
     def clock(self) -> float:
-        return self.points.clock[0]
+        return self.points.clock.item()
 
     def save(self) -> Partition:
         return Partition(*(array.copy() for array in self.partition))
@@ -110,7 +111,7 @@ class _Search:
         """Start new clusters, each at a random point of a cluster that is drawn by its error."""
         books, labels = self.partition.books, self.partition.labels.reshape(-1)
         urge = books[ERROR] * (books[SIZE] > 1) / self.random.standard_exponential(books.shape[1])
-        for source, free in zip(np.argsort(-urge)[:count], (books[SIZE] == 0).nonzero()[0], strict=False):
+        for source, free in zip((-urge).argsort()[:count].tolist(), (books[SIZE] == 0).nonzero()[0], strict=False):
             if urge[source] > 0:
                 members = (labels == source).nonzero()[0]
                 point = int(members[int(self.random.random_sample() * len(members))])
@@ -124,7 +125,7 @@ class _Search:
             costs, merged = np.full(len(means), np.inf), set()
             _find_partners(read_only(means), books, noise, partners, costs)
             self.points.clock[0] += 5e4 + means.size * len(means) / 20
-            for kept in np.argsort(costs)[:extra].tolist():
+            for kept in costs.argsort()[:extra].tolist():
                 if (freed := int(partners[kept])) not in merged and kept not in merged:
                     merged |= {kept, freed}
                     _merge(kept, freed, self.clock, means, books)
