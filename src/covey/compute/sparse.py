@@ -12,7 +12,23 @@ import numpy as np
 from covey.compute.checks import read_only
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import two_sum
-from covey.compute.simd import DOUBLE_LANES, full, load, load_doubles, load_padded, round_up, store, total
+from covey.compute.simd import (
+    DOUBLE_LANES,
+    bits,
+    full,
+    lane_numbers,
+    least,
+    load,
+    load_doubles,
+    load_padded,
+    lowest_bit,
+    maximum,
+    minimum,
+    round_up,
+    store,
+    total,
+    where,
+)
 from covey.compute.threads import run_blocks
 
 _STRIP = 64  # columns transposed at a time
@@ -178,20 +194,32 @@ def _find_two_nearest(
 ) -> None:
     for place in range(start, stop):
         norm = _dot_squares(rows, picks[place], packed, len(targets), rough) + packed.floor
-        limit, close = np.inf, 0
-        for target in range(len(targets)):
-            error = _ROUNDING * (norm + packed.norms[0, target])
-            limit, rough[target] = min(limit, rough[target] + error), rough[target] - error
-        for target in range(len(targets)):
-            close += rough[target] <= limit
-        winner, best, second = 0, np.inf, np.inf
-        for target in range(len(targets)):
-            square = rough[target]
-            if square <= limit:
-                square = _direct_square(rows, picks[place], targets, packed.norms, target) if close > 1 else limit
-            winner = target if square < best else winner
-            best, second = min(square, best), min(max(square, best), second)
+        winner, best, second = _two_least(rough, norm, packed.norms, len(targets))
+        if not best < second:
+            limit, winner, best, second = best, 0, np.inf, np.inf
+            for target in range(len(targets)):
+                square = rough[target]
+                if square <= limit:
+                    square = _direct_square(rows, picks[place], targets, packed.norms, target)
+                winner = target if square < best else winner
+                best, second = min(square, best), min(max(square, best), second)
         found.target[place], found.distance[place], found.runner_up[place] = winner, best, second
+
+
+@inline
+def _two_least(rough: np.ndarray, norm: float, norms: np.ndarray, count: int) -> tuple[int, float, float]:
+    """Make `rough` lower bounds. Give the likely nearest, an upper bound on the least, and a lower one on the rest."""
+    best = second = limit = full(np.float64, np.inf)
+    winners = full(np.float64, 0)
+    for first in range(0, count, DOUBLE_LANES):
+        numbers, errors = lane_numbers(np.float64) + first, (load(norms, (0, first)) + norm) * _ROUNDING
+        squares = where(numbers < count, load(rough, first), np.inf)
+        limit, lower = minimum(squares + errors, limit), squares - errors
+        store(rough, first, lower)
+        winners = where(lower < best, numbers, winners)
+        best, second = minimum(lower, best), minimum(maximum(lower, best), second)
+    lane = lowest_bit(bits(best == least(best)))
+    return np.int64(winners[lane]), least(limit), least(where(lane_numbers(np.float64) == lane, second, best))
 
 
 @kernel

@@ -19,6 +19,7 @@ from covey.compute.simd import (
     lowest_bit,
     maximum,
     minimum,
+    prefetch,
     reinterpret,
     round_up,
     sqrt,
@@ -158,9 +159,12 @@ def _sift(
             end += not left > 0
         waiting = picks[:end]
         for first in range(doubtful, end, LANES):
-            if rows.strides[0] > 16:  # the CPU foresees shorter rows by itself
+            if rows.strides[0] > 16:
                 for ahead in range(first + LANES, min(first + 2 * LANES, end)):
                     prefetch_row(rows, picks[np.uint64(ahead)])
+            else:  # four such rows share a cache line, and are soon done
+                for ahead in range(first + 3 * LANES, min(first + 4 * LANES, end), 4):
+                    prefetch(rows, (picks[np.uint64(ahead)], 0))
             if coarse is not None:
                 pack(rows, waiting, first, panel)
                 norms = load(panel, (len(panel) + NORM, 0))

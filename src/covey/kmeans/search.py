@@ -34,7 +34,7 @@ class Search(Protocol):
 def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
     """The quickest search. `once` changes only the filter, so that fitting and predicting settle close calls alike."""
     if is_sparse(rows):
-        return SparseSearch(rows)
+        return SparseSearch(rows, once)
     if once and suits_direct(rows, clusters):
         return DirectSearch(rows, search_for)
     columns = rows.shape[1]
@@ -47,7 +47,7 @@ def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
 def nearest_centres(rows: Any, centres: np.ndarray) -> np.ndarray:
     """Label rows that no one has checked yet: the search itself notices NaN and infinity."""
     exponent = safe_exponent(np.abs(centres).max())
-    centres = rescaled(centres, exponent).copy()
+    centres = np.require(rescaled(centres, exponent), requirements="CW")
     count, labels = rows.shape[0], []
     height = count if is_sparse(rows) else max(1, _SLAB_BYTES // rows[0].nbytes)
     for start in range(0, count, height):

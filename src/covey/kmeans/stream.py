@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from covey.compute.checks import read_only, refuse_overflow, rescaled
 from covey.compute.distances import squared_errors
@@ -11,7 +12,6 @@ from covey.kmeans.pieces import ERROR, GAIN, MASS, absorb, joined, merge_down, n
 from covey.kmeans.problem import Problem
 from covey.kmeans.search import Search, search_for
 from covey.kmeans.starts import starting_centres
-from covey.kmeans.totals import cluster_means
 
 _NOISE = 1.25  # a batch's mean error may exceed the stream's by this factor without being news
 _GROWTH = 1.5  # of the stream's mass between searches for centres to relocate
@@ -59,8 +59,11 @@ class Stream:
     def _absorb(self, rows: Any, weights: np.ndarray, labels: np.ndarray, errors: np.ndarray) -> None:
         if is_sparse(rows):  # pieces are dense, so each cluster's sparse rows arrive as their mean
             count = len(self.centres)
-            rows = read_only(cluster_means(rows, weights, labels, count))
-            weights, labels = read_only(np.bincount(labels, weights, count)), np.arange(count, dtype=np.int32)
+            masses, lengths = read_only(np.bincount(labels, weights, count)), np.diff(rows.indptr)
+            shares = np.divide(weights, masses[labels], out=np.zeros(len(labels)), where=weights > 0)
+            terms = rows.data * shares.repeat(lengths), (labels.repeat(lengths), rows.indices)
+            rows = read_only(coo_array(terms, self.centres.shape).toarray())
+            weights, labels = masses, np.arange(count, dtype=np.int32)
             errors = squared_errors(rows, self.centres, labels)
         absorb(self.clusters, rows, weights, labels, errors)
 
