@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 import sklearn.cluster
+from sklearn.datasets import load_iris
 
 import covey
-from benchmarks.harness.data import documents, news, public, sentences
+from benchmarks.harness.data import documents, news, overlapping, public, sentences
 from benchmarks.harness.race import Race, Result, compete, require
 
 ONE_RUN = {"scikit-learn": sklearn.cluster.KMeans}
@@ -19,6 +20,7 @@ SETS = [
     ("labelled", "sipu_a2", 10, 2),
     ("labelled", "sipu_a2", 35, 2),
     ("large", "tsplib_pcb3038", 100, 2),
+    ("large", "letter", 8, 5),
     ("large", "letter", 26, 5),
     ("large", "shuttle", 8, 5),
 ]
@@ -27,6 +29,9 @@ SETS = [
 def races() -> Iterator[Race]:
     for folder, name, k, target in SETS:
         yield Race(f"Default fit, {name}, k={k}", target, partial(race, partial(public, name, folder=folder), k))
+    yield Race("Default fit, iris, k=3", 2, partial(race, lambda: load_iris().data, 3))
+    yield Race("Default fit, 1,000 x 4, k=5", 2, partial(race, partial(overlapping, 1000, 4, 5), 5))
+    yield Race("Default against one run, iris, k=3", None, partial(race, lambda: load_iris().data, 3, ONE_RUN))
     for name, k in ("world_cities", 100), ("photo_china", 16):
         yield Race(f"Default against one run, {name}, k={k}", 1, partial(race, partial(public, name), k, ONE_RUN))
     for k in 8, 100:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 import sklearn.cluster
+from scipy.sparse import random_array
 from sklearn.metrics import pairwise_distances_argmin
 
 import covey
-from benchmarks.harness.data import overlapping, public, sentences
+from benchmarks.harness.data import news, overlapping, public, sentences
 from benchmarks.harness.race import Contestant, Race, Result, Skipped, compete, require
 from covey.compute.checks import as_rows, as_weights, largest_magnitude
 from covey.compute.threads import thread_count
@@ -47,7 +48,7 @@ def races() -> Iterator[Race]:
         yield Race(f"Lloyd, {name} {dtype}, k={k}", None, partial(lloyd, partial(public, name, dtype), k))
     few = partial(overlapping, 5000, 128, 16, "float32")
     yield Race("Predict, 5,000 x 128 float32, k=16", 1, partial(predict, few, 16, _predicting_peers))
-    for count, columns, k in (20_000, 384, 20), (10_000, 1536, 4):
+    for count, columns, k in (50_000, 40, 3), (20_000, 128, 16), (20_000, 384, 20), (10_000, 1536, 4):
         rows, shape = partial(overlapping, count, columns, k, "float32"), f"{count:,} x {columns:,} float32, k={k}"
         yield Race(f"Lloyd, {shape}", 2, partial(lloyd, rows, k))
         yield Race(f"Predict, {shape}", 2, partial(predict, rows, k, _predicting_peers))
@@ -55,6 +56,10 @@ def races() -> Iterator[Race]:
         rows, shape = partial(overlapping, count, columns, k), f"{count:,} x {columns} float64, k={k}"
         for method in "transform", "score":
             yield Race(f"{method.title()}, {shape}", 2, partial(measure, rows, k, method))
+    scattered = partial(random_array, (100_000, 100), density=0.05, format="csr", rng=0)
+    for name, rows in ("bbc_news", news), ("100,000 x 100", scattered):
+        for method in "predict", "score":
+            yield Race(f"{method.title()}, {name} sparse, k=8", 2, partial(measure, rows, 8, method))
     yield Race("Embeddings, sentences, k=256", 2, partial(embeddings, sentences, 256))
     generated = partial(overlapping, 50_000, 768, 512, "float32")
     yield Race("Embeddings, 50,000 x 768 float32, k=512", 2, partial(embeddings, generated, 512))
@@ -102,9 +107,9 @@ def predict(rows: Rows, k: int, peers: Callable[[np.ndarray, np.ndarray], dict[s
     )
 
 
-def measure(rows: Rows, k: int, method: str) -> Result:
+def measure(rows: Callable[[], Any], k: int, method: str) -> Result:
     X = rows()
-    start = _distinct_rows(X, k)
+    start = covey.KMeans(k, relocate=0, max_iter=5, random_state=0).fit(X).cluster_centers_
     ours, peer = (kind(k, init=start, n_init=1).fit(start) for kind in (covey.KMeans, sklearn.cluster.KMeans))
 
     def check(answer: Any, peers: dict[str, Any]) -> str:

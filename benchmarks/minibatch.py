@@ -15,6 +15,7 @@ SHAPES = [
     (200_000, 3, 16, "float32"),
     (200_000, 32, 64, "float32"),
     (100_000, 128, 256, "float32"),
+    (5000, 1536, 4, "float32"),
     (50_000, 8, 2048, "float32"),
 ]
 PUBLIC = [("world_cities", 100, "float64"), ("mnist_test", 50, "float32")]
