@@ -28,6 +28,8 @@ def races() -> Iterator[Race]:
     yield Race("DIANA, 50,000 x 8, time per pair", 0.5, _race_beyond_matrix)
     yield Race("Bisecting, 500,000 x 16, k=64", 4, partial(_race_bisecting, refine=False))
     yield Race("Bisecting and refining, 500,000 x 16, k=64", None, partial(_race_bisecting, refine=True))
+    for count, columns in (2000, 8), (2000, 768):
+        yield Race(f"Bisecting, {count:,} x {columns}, k=16", 2, partial(_race_small_bisecting, count, columns))
 
 
 def _diana(X: np.ndarray) -> np.ndarray:
@@ -79,3 +81,17 @@ def _race_bisecting(refine: bool) -> Result:
         sklearn.cluster.BisectingKMeans(64, random_state=0),
     )
     return compete(partial(ours.fit, X), {"scikit-learn": partial(theirs.fit, X)}, check)
+
+
+def _race_small_bisecting(count: int, columns: int) -> Result:
+    """One seed decides little on so few rows, so each side fits ten."""
+    X = overlapping(count, columns, 16)
+
+    def mean_sse(module: Any) -> float:
+        return np.mean([module.BisectingKMeans(16, random_state=seed).fit(X).inertia_ for seed in range(10)])
+
+    def check(sse: float, peers: dict[str, float]) -> str:
+        require((excess := sse / peers["scikit-learn"] - 1) <= 0.02, f"SSE is {excess:.2%} above the peer's")
+        return f"ten fits, mean SSE {excess:+z.2%}"
+
+    return compete(partial(mean_sse, covey), {"scikit-learn": partial(mean_sse, sklearn.cluster)}, check)

@@ -35,6 +35,9 @@ def races() -> Iterator[Race]:
     yield from (race("ward", 100_000, 2, 50), race("single", 1_000_000, 2, 1.5), race("single", 250_000, 5, 1.5))
     for method in "single", "average", "centroid":
         yield Race(f"Linkage, {method}, condensed matrix of 10,000 rows", 2, partial(from_distances, method))
+    yield race("average", 2000, 768, 2)
+    for method in "single", "average":
+        yield Race(f"Linkage, {method}, 5,000 x 24 binary, chebyshev", 2, partial(all_tied, method))
     for count in 100, 1000:
         yield Race(f"Linkage, all seven, {count:,} x 8", 1, partial(small, count))
     for name, make in AWKWARD.items():
@@ -102,6 +105,14 @@ def from_distances(method: str) -> Result:
     peers = {"fastcluster": _fastcluster().linkage, "scipy": hierarchy.linkage}
     contestants = {name: partial(peer, distances, method) for name, peer in peers.items()}
     return compete(partial(covey.linkage, distances, method), contestants, _same_heights)
+
+
+def all_tied(method: str) -> Result:
+    X, peer = np.random.default_rng(0).integers(2, size=(5000, 24)).astype(float), _fastcluster()
+    peers = {"fastcluster": partial(peer.linkage, X, method, "chebyshev")}
+    if method == "single":
+        peers["fastcluster vector"] = partial(peer.linkage_vector, X, method, "chebychev")
+    return compete(partial(covey.linkage, X, method, "chebyshev"), peers, _same_heights)
 
 
 def _all_seven(linkage: Callable[..., np.ndarray], X: np.ndarray) -> np.ndarray:

@@ -19,21 +19,30 @@ def races() -> Iterator[Race]:
     yield Race("Silhouette, 10,000 x 256, k=10", 10, partial(_race, "silhouette_samples", 10_000, 256))
     yield Race("Silhouette, 200,000 x 16, k=10", None, _race_beyond_peer)
     yield Race("Davies-Bouldin, 1,000,000 x 16, k=10", None, partial(_race, "davies_bouldin_score", 1_000_000, 16))
+    for count, columns in (50_000, 256), (1_000_000, 1):
+        name = f"Calinski-Harabasz, {count:,} x {columns}, k=10"
+        yield Race(name, 2, partial(_race, "calinski_harabasz_score", count, columns))
+    for columns, clusters in (1536, 3), (384, 100):
+        name = f"Silhouette, 3,000 x {columns:,}, k={clusters}"
+        yield Race(name, 2, partial(_race, "silhouette_samples", 3000, columns, clusters))
+    run = partial(_race, "silhouette_samples", 5000, 8, metric="precomputed")
+    yield Race("Silhouette, matrix of 5,000 rows, k=10", 2, run)
 
 
-def _labelled(count: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
-    X = overlapping(count, columns, _CLUSTERS)
-    return X, covey.KMeans(_CLUSTERS, relocate=0, random_state=0).fit_predict(X)
+def _labelled(count: int, columns: int, clusters: int = _CLUSTERS) -> tuple[np.ndarray, np.ndarray]:
+    X = overlapping(count, columns, clusters)
+    return X, covey.KMeans(clusters, relocate=0, random_state=0).fit_predict(X)
 
 
-def _race(score: str, count: int, columns: int) -> Result:
+def _race(score: str, count: int, columns: int, clusters: int = _CLUSTERS, **options: str) -> Result:
     def check(ours: np.ndarray, peers: dict[str, np.ndarray]) -> str:
-        require(np.allclose(ours, peers["scikit-learn"], 0, 1e-9), "The scores differ from scikit-learn's")
+        require(np.allclose(ours, peers["scikit-learn"], 1e-9, 1e-9), "The scores differ from scikit-learn's")
         return "equal to 1e-9"
 
-    data = _labelled(count, columns)
-    peers = {"scikit-learn": partial(getattr(metrics, score), *data)}
-    return compete(partial(getattr(covey, score), *data), peers, check)
+    X, labels = _labelled(count, columns, clusters)
+    X = cdist(X, X) if options.get("metric") == "precomputed" else X
+    peers = {"scikit-learn": partial(getattr(metrics, score), X, labels, **options)}
+    return compete(partial(getattr(covey, score), X, labels, **options), peers, check)
 
 
 def _race_beyond_peer() -> Result:

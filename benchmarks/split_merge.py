@@ -18,7 +18,7 @@ Labelled = tuple[np.ndarray, np.ndarray]
 
 def races() -> Iterator[Race]:
     yield Race("SplitMerge, the labelled sets at their true k", None, lambda: agreement(labelled_sets(), 0.82))
-    for count in 10_000, 100_000, 1_000_000:
+    for count in 2000, 10_000, 100_000, 1_000_000:
         yield Race(f"SplitMerge, {count:,} x 2 crescents", None, partial(crescents, count))
 
 

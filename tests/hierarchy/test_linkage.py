@@ -107,6 +107,14 @@ def test_equals_scipy_without_ties(method, metric):
     assert_allclose(covey.linkage(rows, method, metric), hierarchy.linkage(rows, method, metric), 1e-9, 1e-15)
 
 
+@pytest.mark.parametrize("method", ["ward", "centroid"])
+def test_wide_noise_goes_to_the_matrix_after_trial_searches(method, monkeypatch):
+    rows = np.random.default_rng(0).normal(size=(1600, 120))
+    monkeypatch.setattr(entry, "_matrix_is_quicker", lambda *_: False)
+    monkeypatch.delattr(stages._Stage, "_search")
+    assert_allclose(covey.linkage(rows, method), hierarchy.linkage(rows, method), 1e-9)
+
+
 def test_ties_that_no_search_prunes_go_to_the_matrix_at_once(monkeypatch):
     rows = np.unique(np.random.default_rng(0).integers(2, size=(1600, 24)), axis=0)
     monkeypatch.delattr(stages, "merge_mutual")

@@ -21,7 +21,7 @@ from covey.hierarchy.squares import Groups, square_of_groups
 
 _STAGE = 0.4  # the share of the clusters that a stage merges away
 _FEWEST_IN_A_ROUND = 32
-_PROBES = 7
+_PROBES, _ROUNDS = 7, 5  # trial searches, and what a whole tree costs in searches of every row
 _FEW = 1000  # clusters, whose matrix costs next to nothing
 _MODEST_MATRIX = 2**30  # bytes
 
@@ -64,11 +64,12 @@ class _Stage:
         self.merges, self.done, self.work = Merges.room_for(self.count - 1), 0, 0.0
         self.goal = int(self.count * _STAGE) if self.count > _FEW // 2 else self.count - 1
         self.search_cost = 50 + self.count * forest.clusters.anchors.shape[1] / 100
+        self.futile = self.count == rows and self._foreseen_work() > matrix_cost(rows)
 
     def run(self) -> None:
         """Rounds of searches, shared among threads, for as long as they merge enough. Then one at a time."""
-        if self.count == self.rows and needs_rows(self.forest.method, self.forest.metric):
-            self._foresee()
+        if self.futile:
+            return
         if not self.forest.method.reducible:
             self._search(np.flatnonzero(self.forest.links.stale()))
         while self.forest.method.reducible and self._going():
@@ -86,14 +87,15 @@ class _Stage:
 
     def too_costly(self) -> bool:
         left = self.count - self.done
-        return needs_rows(self.forest.method, self.forest.metric) and (left < _FEW or self.work > matrix_cost(left))
+        spent = left < _FEW or self.work > matrix_cost(left)
+        return self.futile or (spent and needs_rows(self.forest.method, self.forest.metric))
 
-    def _foresee(self) -> None:
-        """Where centres rule out little, one round costs many matrices. A few searches show that in time."""
+    def _foreseen_work(self) -> float:
+        """Where boxes rule out little, one round may cost many matrices. A few searches show that in time."""
         probes = np.arange(_PROBES)[:, None] * self.count // _PROBES
-        work = self.count * sorted(self._advance(probe, 1, goal=0)[1] for probe in probes)[_PROBES // 2]
-        if work > matrix_cost(self.count):
-            self.work = work
+        typical = sorted(self._advance(probe, 1, goal=0)[1] for probe in probes)[_PROBES // 2]
+        rounds = 1 if needs_rows(self.forest.method, self.forest.metric) else _ROUNDS  # these can give up later
+        return typical * self.count * rounds
 
     def _going(self) -> bool:
         report("merging", self.rows - self.count + self.done, self.rows - 1)
@@ -111,7 +113,7 @@ class _Stage:
             return self._advance(queries[start:stop], together, goal=0)[1]
 
         work = sum(run_blocks(search_block, len(queries), self.search_cost, multiple=together))
-        self.work, self.search_cost = self.work + work, 50 + work / len(queries)
+        self.work, self.search_cost = self.work + work, 50 + work / max(len(queries), 1)
 
 
 def _finish_in_matrix(forest: Forest, left: np.ndarray) -> Merges:
