@@ -114,7 +114,7 @@ def test_a_matrix_may_be_lopsided_with_rounding_on_its_diagonal(dtype):
     random = np.random.default_rng(0)
     matrix, labellings = random.integers(1, 9, (37, 37)).astype(dtype), random.integers(4, size=(2, 37))
     np.fill_diagonal(matrix, 0)
-    results = silhouettes(matrix - 1e-7 * np.eye(37, dtype=dtype), labellings, metric="precomputed")
+    results = silhouettes(matrix - np.finfo(dtype).eps * np.eye(37, dtype=dtype), labellings, metric="precomputed")
     for labels, result in zip(labellings, results, strict=True):
         expected = metrics.silhouette_samples(matrix.astype(float), labels, metric="precomputed")
         np.testing.assert_allclose(result.values, expected, atol=1e-12)
