@@ -50,7 +50,7 @@ def test_names_and_what_matters(described):
     assert names(found) == [
         "Low annual income",
         "High annual income, no cash advance",
-        "High cash advance and annual income",
+        "With cash advance, high annual income",
     ]
     assert found["no_difference"] == ["noise"]
     assert found["restates"] is None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from covey.explain.wording import percent, quantities, quantity, short_labels
+from covey.explain.wording import grades, percent, quantities, quantity, short_labels
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,7 @@ def test_rounding_hides_no_difference():
     [
         (["CASH_ADVANCE", "AGE"], ["cash advance", "age"]),
         (["NumWebVisits", "BMI", "pH", "Income (k$)", "17"], ["web visits", "BMI", "pH", "income", "column 17"]),
+        (["YrRenovated", "Q2. I shop online"], ["yr renovated", '"I shop online"']),
         (["Mass (g)", "Mass (lb)"], ["Mass (g)", "Mass (lb)"]),
         (["Zugelassene Kraftfahrzeuge am 01.01.2020 - Anhänger (je 1000)"], ["Kraftfahrzeuge: Anhänger"]),
         (
@@ -41,3 +42,8 @@ def test_rounding_hides_no_difference():
 )
 def test_short_labels(headers, labels):
     assert short_labels(headers) == labels
+
+
+def test_grades_suit_their_subject():
+    labels = ["days since last order", "web visits", "tenure", '"I shop online"', "order size"]
+    assert [grades(label, "number")[1] for label in labels] == ["many", "many", "long", "high on", "high"]

@@ -88,6 +88,12 @@ def test_small_distant_groups_are_neither_logged_nor_clipped_together(random):
     assert agreement(prepared([number("x", random.normal(np.array([0, 100, 130])[truth], 2))]), truth) == 1
 
 
+def test_a_distant_group_does_not_flatten_a_skewed_column(random):
+    truth = np.repeat([0, 1, 2, 3], [500, 250, 200, 50])
+    fees = np.array([0, 29, 199, 3000])[truth] * random.lognormal(0, 0.1, 1000)
+    assert agreement(prepared([number("fee", fees)]), truth) > 0.95
+
+
 def test_a_category_counts_half_unless_it_goes_with_another(random):
     plan = random.choice(list("abc"), 300)
     device = np.where(random.random(300) < 0.7, plan, random.choice(list("abc"), 300))

@@ -5,7 +5,7 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
 
-from covey.tables.source import InputError
+from covey.tables.source import InputError, ReadOptions
 from covey.tables.table import read_table
 
 SCATTERED = [n * n % 101 for n in range(1, 31)]
@@ -207,3 +207,28 @@ def test_public_tables(shared_data, name, rows, numbers, others):
     table = read_table(shared_data / "tables" / name)
     assert table.is_data.sum() == rows
     assert Counter(found.kind for found in table.columns) == Counter(number=numbers, **others)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["Strongly Agree", "disagree ", "Neutral", "Don't know", "Somewhat agree"], [5, 2, 3, nan, 3.5]),
+        (["Never", "Often", "Always"], [1, 4, 6]),
+        (["Not at all likely", "Very likely", "Extremely likely"], [1, 4, 5]),
+        (["1 - Poor", "2", "3", "4", "7 - Excellent"], [1, 2, 3, 4, 7]),
+        (["1 - Retail", "2 - Trade", "3 - Online"], None),
+        (["Good", "Bad"], None),
+        (["Good", "Fair", "Poor", "Ideal"], None),
+    ],
+)
+def test_answers_on_a_scale_are_numbers(cells, values):
+    (found,) = read_table({"answer": cells * 3}).columns
+    assert found.kind == ("number" if values else "category")
+    assert_array_equal(found.values[: len(cells)], values or nan)
+    assert read_table({"answer": cells * 3}, ReadOptions(kinds={"answer": "category"})).columns[0].kind == "category"
+
+
+def test_unix_times_are_dates_under_a_name_for_a_moment():
+    table = read_table({"created_at": [1_700_006_400, 1_700_092_800], "run time": [5, 9]})
+    assert [found.kind for found in table.columns] == ["date", "number"]
+    assert table.columns[0].values.tolist() == [19_676, 19_677]

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from covey.tables.source import InputError
+from covey.tables.table import read_table
 
 CLEAN = "name,age,spend\nZoë,31,10.5\nRené,45,2200.25\nJürgen,27,3.75\nFrançoise,52,48.5\n"
 ROWS = [["Zoë", 31, 10.5], ["René", 45, 2200.25], ["Jürgen", 27, 3.75], ["Françoise", 52, 48.5]]
@@ -200,3 +201,36 @@ def test_one_text_to_a_line(read, tmp_path, header):
     lines = ["where is my new card", "hello, my card is lost", "help; it is urgent | thanks", "no card has come yet"]
     read(header + "\n".join(lines), "tickets.txt").write(tmp_path / "out.csv", pl.DataFrame({"cluster": range(4)}))
     assert pl.read_csv(tmp_path / "out.csv").rows() == [(line, row) for row, line in enumerate(lines)]
+
+
+@pytest.mark.parametrize("order", [1, -1], ids=["under their sections", "over them"])
+@pytest.mark.parametrize("has_grand_total", [False, True])
+def test_totals_need_no_label(order, has_grand_total):
+    sections = [np.random.default_rng(size).uniform(10, 99, (size, 3)) for size in (4, 1, 70, 3)]
+    rows = np.vstack([[*section, section.sum(axis=0)] for section in sections])[::order]
+    expected = np.array([4, 6, 77, 81]) if order == 1 else 81 - np.array([81, 77, 6, 4])
+    rows = np.vstack([rows, *[rows.sum(axis=0) / 2] * has_grand_total])
+    table = read_table({"sales": rows[:, 0], "staff": rows[:, 1], "share": rows[:, 2] % 1})
+    assert np.flatnonzero(table.is_total).tolist() == [*expected, *[82] * has_grand_total]
+
+
+def test_rows_that_add_up_by_chance_or_repeat_are_data():
+    counts = np.array([1, 1, 2, 3, 1, 4, 2, 2, 5, 1.0])
+    assert read_table({"items": counts, "amount": 9.5 * counts, "tax": 1.9 * counts}).is_data.all()
+    assert read_table(np.random.default_rng(0).uniform(10, 99, (30, 3)).repeat(2, axis=0)).is_data.all()
+
+
+def test_sums_may_overflow(read):
+    assert read("name,x\na,1e308\nb,1e308\nTotal,5\nc,1\n").is_data.all()
+
+
+def test_a_degree_sign_is_no_hint_of_cyrillic(read):
+    assert "1252" in read(("Zeit;Temperatur [°C]\n" + "1;2,5\n" * 500).encode("cp1252")).notes[0]
+
+
+@pytest.mark.parametrize("name", ["", "*", "^a.*$"])
+def test_a_name_is_never_a_pattern(tmp_path, name):
+    table = read_table(pl.DataFrame({name: ["=x", "y", "y"], "ab": [1, 2, 4]}))
+    table.write(tmp_path / "out.csv", pl.DataFrame({"cluster": [0, 0, 1]}))
+    assert table.columns[0].words.to_list() == ["=x", "y", "y"]
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:] == ["'=x,1,0", "y,2,0", "y,4,1"]

@@ -190,3 +190,15 @@ def test_the_query_settles_ties_and_rows_without_direction_as_the_model_does(met
     clear = (result.added["confidence"].to_numpy() != 0) | (metric == "manhattan")
     assert labels[clear].tolist() == result.labels[clear].tolist()
     assert (-1 in labels) == (metric != "manhattan")
+
+
+def test_what_only_fails_in_use_is_refused_on_loading(tmp_path):
+    data, arrays = archive.read_archive(VERSION_1)
+    half_a_character = data | {"method": "\ud800"}
+    factors = [("outlier_widths", 1e-320), ("outlier_points", 1e300), ("prototypes", np.nan)]
+    changes = [{name: arrays[name] * factor} for name, factor in factors]
+    changes.append({"outlier_units": arrays["outlier_units"].astype(np.float16)})
+    for parts in (half_a_character, arrays), *((data, arrays | change) for change in changes):
+        archive.write_archive(tmp_path / "model.covey", *parts)
+        with pytest.raises(InputError, match=r"^.*damaged.*$"):
+            covey.load(tmp_path / "model.covey")

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from columns import number, numbers, words
 
+import covey
 from covey.compute.metrics import prepare
 from covey.kmeans.prototypes import Prototypes
 from covey.tables.features import SCALINGS, PrepareOptions, choose_roles, fit_recipe, nearest_observed
@@ -226,3 +227,10 @@ def test_a_missing_column_is_the_databases_error(run):
 def test_what_sql_cannot_express_is_refused(columns, cause):
     with pytest.raises(InputError, match=cause):
         query(*fit(columns), NAMES, "data")
+
+
+def test_a_model_keeps_its_scales(run, tmp_path):
+    answers = {"liked": ["Agree", "Strongly agree"] * 4 + ["Disagree", "Strongly disagree"] * 3}
+    model = covey.load(covey.cluster(answers, k=2).model.save(tmp_path / "model.covey"))
+    new = {"liked": ["SOMEWHAT  agree.", "Somewhat disagree", "Don't know"]}
+    assert labels_of(run(model.sql(), new)) == model.assign(new).labels.tolist() == [0, 1, -1]

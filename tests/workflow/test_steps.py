@@ -150,6 +150,13 @@ def test_gaps_form_no_clusters_of_their_own(share):
     assert result.model.assign(rows).labels.tolist() == result.labels.tolist()
 
 
+def test_drawn_gaps_make_no_groups_of_one_cloud():
+    random = np.random.default_rng(24)
+    rows = random.normal(size=(300, 2))
+    rows[random.random(rows.shape) < 0.2] = np.nan
+    assert covey.cluster(rows).summary["verdict"] == "none"
+
+
 def test_structureless_rows_still_get_a_cut_under_a_plain_verdict():
     summary = covey.cluster(np.random.default_rng(0).random((300, 3))).summary
     assert (summary["verdict"], summary["choice"]["k"]) == ("none", 1)

@@ -1,5 +1,6 @@
 """A summary as a person reads it: the answer first, then each cluster, then what to keep in mind."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from textwrap import wrap
@@ -66,7 +67,7 @@ def show_assignment(summary: Summary, written: Path) -> None:
 def _show_topics(console: Console, topics: Iterable[tuple[str, str]]) -> None:
     last = None
     for topic, text in topics:
-        for line in wrap(text, max(console.width - _MARGIN, 20)):
+        for line in wrap(re.sub(r"\?\.$", "?", text), max(console.width - _MARGIN, 20)):
             console.print(plain((topic if topic != last else "").ljust(_MARGIN), "bold") + plain(line, "not bold"))
             last = topic
 
@@ -82,7 +83,7 @@ def _packed(items: list[str], width: int) -> list[str]:
 def _answer(summary: Summary) -> Iterator[tuple[str, str]]:
     choice = summary["choice"]
     yield "Verdict", f"{summary['verdict']}: {summary['reason']}"
-    if summary["verdict"] == "none":
+    if summary["verdict"] == "none" and summary["k"] > 1:
         other_shapes = " For groups of other shapes, try --method split-merge." * (summary["judged_by"] == "silhouette")
         yield "Verdict", f"The clusters below are arbitrary.{other_shapes}"
     others = [f"-k {choice[side]} is {side}" for side in ("coarser", "finer") if (choice[side] or 0) > 1]

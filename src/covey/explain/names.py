@@ -8,7 +8,7 @@ import numpy as np
 
 from covey.explain.profiles import AnyProfile, CategoryProfile
 from covey.explain.traits import Trait, without_repeats
-from covey.explain.wording import NO, YES, capitalised, joined, quantity, shortened
+from covey.explain.wording import NO, YES, capitalised, grades, joined, quantity, shortened
 
 NOTABLE, STRONG = 0.4, 0.6  # standard deviations
 MOST, NEARLY_ALL = 0.6, 0.85  # shares of a cluster's rows
@@ -33,6 +33,8 @@ def choose_phrases(cluster: int, size: int, traits: list[Trait], ranked: Sequenc
     traits = without_repeats(traits, cluster, SAME_BLOCK)
     phrases = [phrase for trait in traits if (phrase := _phrase(trait, cluster, size >= FEWEST_ROWS))]
     middles = [phrase for profile in ranked[:2] if (phrase := _middle(profile, cluster))]
+    if not phrases and not middles:
+        return _leaning(traits, cluster, size >= FEWEST_ROWS)
     if not phrases or (middles and max(phrase.strength for phrase in phrases) < STRONG):
         return (
             middles
@@ -120,9 +122,25 @@ def _phrase(trait: Trait, cluster: int, may_quote: bool) -> Phrase | None:
         return Phrase(trait, *_category_words(profile, trait.level), effect * shares[cluster], shares >= 0.5)
     if effect < 0 and profile.zeros[cluster] >= NEARLY_ALL and may_quote:
         return Phrase(trait, "no", profile.label, -effect, profile.zeros[:-1] >= 0.5)
-    grade = (("early", "late") if profile.style in ("date", "year") else ("low", "high"))[int(effect > 0)]
+    if effect > 0 and profile.zeros[-1] >= MOST and profile.zeros[cluster] <= 1 - NEARLY_ALL and profile.below[-1] == 0:
+        others = np.delete(profile.zeros[:-1], cluster)
+        if (others >= NEARLY_ALL).all():  # It is having any that sets the cluster apart, and not how much.
+            return Phrase(trait, "with", profile.label, effect, profile.zeros[:-1] < 0.5)
+    grade = grades(profile.label, profile.style)[int(effect > 0)]
     strength = abs(effect) / (2 if profile.medians[cluster] == profile.medians[-1] else 1)  # Then most rows are usual.
     return Phrase(trait, grade, profile.label, strength, trait.effects * np.sign(effect) >= NOTABLE / 2)
+
+
+def _leaning(traits: list[Trait], cluster: int, may_quote: bool) -> list[Phrase]:
+    """A category that is unusually common in the cluster, though most of its rows lack it."""
+    for trait in traits:
+        if may_quote and isinstance(trait.profile, CategoryProfile) and trait.effects[cluster] >= NOTABLE:
+            return [
+                Phrase(
+                    trait, "often", " ".join(_category_words(trait.profile, trait.level)).strip(), 0, trait.effects > 0
+                )
+            ]
+    return []
 
 
 def _middle(profile: AnyProfile, cluster: int) -> Phrase | None:

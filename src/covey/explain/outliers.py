@@ -9,7 +9,17 @@ import numpy as np
 from covey.compute.checks import read_only
 from covey.compute.distances import nearest
 from covey.compute.progress import report
-from covey.explain.pieces import EUCLIDEAN, FEWEST_ROWS, cut_pieces, in_units, ordinary_rows, piece_widths, robust_units
+from covey.explain.pieces import (
+    EUCLIDEAN,
+    FARTHEST,
+    FEWEST_ROWS,
+    NARROWEST,
+    cut_pieces,
+    in_units,
+    ordinary_rows,
+    piece_widths,
+    robust_units,
+)
 from covey.explain.wording import quantities, shortened, style_of, title
 from covey.tables.column import Column
 from covey.tables.features import Features, nearest_observed
@@ -87,7 +97,8 @@ class OutlierModel:
     def _is_sound(self) -> bool:
         fits = self.points.ndim == 2 and self.points.shape == self.widths.shape + self.units.shape
         fits = fits and self.points.size > 0 and self.usual.shape[:-1] == self.widths.shape == (len(self.points),)
-        return bool(fits and self.units.min() > 0 and self.widths.min() > 0 and self.threshold > 0)
+        fits = fits and float(np.abs(self.points).max()) <= 2 * FARTHEST and self.widths.min() >= NARROWEST
+        return bool(fits and self.units.min() > 0 and self.threshold > 0)
 
 
 def fit_outliers(features: Features, columns: Sequence[Column], seed: int = 0) -> OutlierModel:

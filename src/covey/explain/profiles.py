@@ -69,7 +69,7 @@ class NumberProfile(Profile):
 
     @property
     def style(self) -> str:
-        return style_of(self.column.name, self.column.kind, self.medians[-1])
+        return style_of(self.column.name, self.column.kind, self.medians[-1] or np.nanmax(self.medians))  # 0 is never
 
     def signal(self, level: int) -> np.ndarray:
         return self.ranks

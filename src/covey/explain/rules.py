@@ -48,6 +48,8 @@ class Condition(NamedTuple):
         negated = self.allowed[-2]  # which holds the rare categories
         levels = [self.profile.levels[level] for level in np.flatnonzero(self.allowed[:-2] != negated)]
         listed = [level if level.isalnum() else f'"{shortened(level, 60)}"' for level in levels]
+        if negated and len(listed) > 1:
+            return f"{name} is neither {' nor '.join(listed)}"
         return f"{name} is {'not ' * int(negated)}{' or '.join(listed)}"
 
 

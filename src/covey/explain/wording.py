@@ -13,8 +13,17 @@ YEAR_OR_DOTS = re.compile(r"\s(?:19|20)\d\d\b|\s\.\.\.")
 YEARS = re.compile(r"year|yr|born|birth|built|founded|jahr|année|año", re.IGNORECASE)
 PREFIXES = ("num", "nr", "cnt", "amt", "mnt", "is", "has")  # They say what kind of column it is, and no more.
 SEPARATOR = re.compile(r" [-\u2013] |: ")
-HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][a-z])(?=[A-Z][a-z]{2})|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 YES, NO = ("yes", "y", "true", "1", "ja", "oui", "sí"), ("no", "n", "false", "0", "nein", "non")
+GRADES = {
+    r"(days|weeks|months|years|hours|minutes) \D+|(\D+ )?(visits|logins|orders|transactions|seats|children)": (
+        "few",
+        "many",
+    ),
+    r"(\D+ )?(tenure|duration|length|distance)": ("short", "long"),
+}
+QUESTION_NUMBER = re.compile(r"^Q?[0-9]+[a-z]?[.):] +(?=\w+ \w)")
+SENTENCE = re.compile(r"(?:I|My|We|Our|How|What|Would|Do|The) \w+ ")
 LAST_DAY = 2_900_000  # days from 1970 that still have a four-digit year
 
 
@@ -34,6 +43,15 @@ def quantity(value: float, kind: str = "number", digits: int = 3) -> str:
 def style_of(header: str, kind: str, usual: float) -> str:
     """For `quantity`: a column's kind, or "year", which takes no thousands mark."""
     return "year" if kind == "number" and 1500 <= usual <= 2100 and YEARS.search(header) else kind
+
+
+def grades(label: str, style: str) -> tuple[str, str]:
+    """The words for a column's two ends: few days and a short session, but a low income."""
+    if style in ("date", "year"):
+        return "early", "late"
+    if label.startswith('"'):
+        return "low on", "high on"
+    return next((words for pattern, words in GRADES.items() if re.fullmatch(pattern, label.lower())), ("low", "high"))
 
 
 def quantities(one: float, other: float, kind: str) -> tuple[str, str]:
@@ -105,7 +123,7 @@ def _with_topics_marked(headers: list[str]) -> dict[str, str]:
 
 
 def _label(header: str, keeps_case: bool, shouting: bool) -> str:
-    text = DATE.sub("", BRACKETS.sub("", header)).strip(" ?:") or header
+    text = DATE.sub("", BRACKETS.sub("", QUESTION_NUMBER.sub("", header))).strip(" ?:") or header
     if not any(map(str.isalpha, text)):
         return title(header)
     words = (text if " " in text else HUMP.sub(" ", text)).replace("_", " ").split()
@@ -113,6 +131,8 @@ def _label(header: str, keeps_case: bool, shouting: bool) -> str:
         " ".join(words[1:] if len(words) > 1 and words[0].lower() in PREFIXES and words[1] != "of" else words)
         or "unnamed"
     )
+    if SENTENCE.match(text) and not SEPARATOR.search(text):
+        return f'"{shortened(text, LONGEST_LABEL + 12)}"'
     if len(text) > LONGEST_LABEL:
         text = _abridged(text)
     text = SEPARATOR.sub(": ", text)

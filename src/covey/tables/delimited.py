@@ -13,7 +13,7 @@ import clevercsv
 import polars as pl
 
 from covey.tables.numbers import MISSING, NUMBER, matches, stack
-from covey.tables.source import InputError, ReadOptions, append, as_text
+from covey.tables.source import InputError, ReadOptions, append, as_text, distinct_names
 
 # Left to choose among all that it knows, chardet garbles half of small Western files.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
@@ -67,7 +67,9 @@ class DelimitedText:
 
 
 def encode_csv(frame: pl.DataFrame, separator: str = ",") -> bytes:
-    return _encode_rows(_row(frame.columns, frame.columns), frame, _not_numeric(frame), separator, "\n")
+    body = frame.clone()
+    body.columns = distinct_names(frame.columns)
+    return _encode_rows(_row(frame.columns, body.columns), body, _not_numeric(body), separator, "\n")
 
 
 def _not_numeric(frame: pl.DataFrame) -> list[str]:
@@ -80,6 +82,12 @@ def _decode(raw: bytes, encoding: str | None) -> tuple[str, str]:
         encoding = (
             "utf-8" if plain else chardet.detect(raw, include_encodings=ENCODINGS, max_bytes=len(raw))["encoding"]
         )
+        if (
+            encoding
+            and encoding.endswith("1251")
+            and raw.decode(encoding, "replace") == raw.decode("cp1252", "replace")
+        ):
+            encoding = "cp1252"  # Signs such as ° are the same in both, and are no hint of Cyrillic.
     if encoding is None:
         raise InputError("The file is not CSV text, a workbook, Parquet or .npy. If it is text, give its --encoding.")
     try:

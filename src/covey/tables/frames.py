@@ -31,9 +31,9 @@ class Frame:
         self._flatten()
 
     def _flatten(self) -> None:
-        parts = [part for column in self.original for part in _plain_columns(column)]
-        self.names = [part.name for part in parts]
-        self.cells = pl.DataFrame([part.alias(str(position)) for position, part in enumerate(parts)])
+        parts = [(column.name, part) for column in self.original for part in _plain_columns(column.alias(""))]
+        self.names = [name + part.name for name, part in parts]
+        self.cells = pl.DataFrame([part.alias(str(position)) for position, (_, part) in enumerate(parts)])
 
     def extend(self, other: Self, start: int, order: list[int]) -> None:
         try:
@@ -153,12 +153,12 @@ def _series(name: str, array: np.ndarray) -> pl.Series:
 
 
 def _plain_columns(column: pl.Series) -> list[pl.Series]:
-    """Reduce a column to numbers, dates, truth values or text."""
+    """Reduce a nameless column to numbers, dates, truth values or text."""
     dtype = column.dtype
     if isinstance(dtype, pl.List | pl.Array) and dtype.inner.is_numeric():
         lists = column.cast(pl.List(dtype.inner))
         if len(lengths := lists.list.len().drop_nulls().unique()) == 1 and lengths[0]:
-            return [lists.list.get(i).alias(f"{column.name}[{i}]") for i in range(lengths[0])]
+            return [lists.list.get(i).alias(f"[{i}]") for i in range(lengths[0])]
     if dtype == pl.Duration:
         return [column.dt.total_microseconds() / 1e6]
     return [column if dtype.is_numeric() or dtype in (pl.Date, pl.Datetime, pl.Boolean) else as_text(column)]

@@ -23,7 +23,7 @@ CODE_WORDS = {
     *("category", "type", "kind", "class", "group", "segment", "cluster", "label", "code", "channel", "status"),
     *("sex", "gender", "race", "ethnicity", "marital", "occupation", "species", "brand", "colour", "color", "method"),
 }
-DATE_WORDS = {"date", "dt", "datum", "timestamp"}
+DATE_WORDS = {"date", "dt", "datum", "timestamp", "datetime"}
 NAME_WORDS = {"name", "address"}
 TEXT_WORDS = {"text", "comment", "description", "review", "message", "note", "feedback", "subject", "title", "query"}
 # These scripts put no spaces between words, which are about two characters long.
@@ -61,6 +61,8 @@ def kind_of_numbers(name: str, numbers: NDArray[np.float64], cells: pl.Series) -
     words = _words(name)
     if DATE_WORDS.intersection(words[:1] + words[-1:]) and _could_be_dates(least, most):
         return "date", "named like a date"
+    if words[-1:] in (["at"], ["time"], ["ts"]) and any(1e9 <= least / unit <= most / unit < 2e9 for unit in (1, 1e3)):
+        return "date", "Unix times"
     if (numbers[:SAMPLE] % 1).any() or (numbers != np.floor(numbers)).any():
         return "number", "numbers"
     # Codes of many digits differ where floats cannot.

@@ -7,15 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from covey.tables.numbers import MISSING, Mask, Numbers, matches, read_numbers, stack
+from covey.tables.numbers import MISSING, Mask, Numbers, match_cells, read_numbers
 from covey.tables.source import counted, listed, name_key
+from covey.tables.totals import find_totals
 
 TOP_ROWS, TOP_CELLS = 100, 50_000
-TITLE_ROWS, FOOTER_ROWS = 12, 4
+TITLE_ROWS = 12
 CLOSING = r"(?i)```|# |source:|\(\d+ rows"  # as a last line
-_TOTAL = r"(?:sub-?)?totals?|totaal|totale|sum|summe|gesamt|gesamtergebnis|insgesamt|итого|всего|合計|合计|总计|합계"
-TOTAL_LABEL = rf"(?i)^\W*(?:{_TOTAL})(?:\W|$)|\W(?:{_TOTAL})\W*$"
-FOOTER_LABEL = rf"(?i)^\W*(?:(?:grand )?(?:{_TOTAL})|average|mean|median)\W*$"
 
 
 def find_header(cells: pl.DataFrame, expected: Collection[str] = ()) -> tuple[int | None, int]:
@@ -104,7 +102,7 @@ def find_data(
     filled = (is_number | numbers.words).sum(axis=0)
     is_text = np.array([dtype == pl.String for dtype in body.dtypes])
     worded = np.flatnonzero(is_text & numbers.words.any(axis=1)).tolist()
-    totals = _find_totals(body[:, worded], numbers.values, np.flatnonzero(numeric))
+    totals = find_totals(body[:, worded], numbers.values, np.flatnonzero(numeric))
     remarks, beyond = np.zeros((2, body.height), dtype=bool)
     if headings is not None:
         remarks[-1] = filled[-1] == 1 and re.match(CLOSING, body.item(-1, 0) or "") is not None
@@ -119,7 +117,7 @@ def find_data(
     # None and Unknown fill no cell of a column of numbers, but they are answers in a column of words.
     empty = filled == 0
     if empty.any() and (answers := [column for column in worded if not numeric[column]]):
-        empty[empty] = _match(body[:, answers].filter(empty).fill_null(""), MISSING).all(axis=0)
+        empty[empty] = match_cells(body[:, answers].filter(empty).fill_null(""), MISSING).all(axis=0)
 
     notes = []
     aside = {"units, headings or notes": remarks & ~totals, "totals": totals, "what seems another table": beyond}
@@ -147,60 +145,3 @@ def _find_remarks(words: Mask, is_number: Mask, numeric: Mask, filled: NDArray[n
     if foot:
         remarks[foot:] |= lone[foot:] & (np.logical_or.accumulate(filled[foot:] == 0) | (np.median(filled) > 2))
     return remarks
-
-
-def _find_totals(text: pl.DataFrame, values: NDArray[np.float64], numeric: NDArray[np.intp]) -> Mask:
-    """Find the rows that sum up others, given the columns that hold words and which of `values` hold numbers."""
-    totals = np.zeros(values.shape[1], dtype=bool)
-    rows = np.flatnonzero(np.isfinite(values)[numeric].any(axis=0))
-    if len(rows) < 3:
-        return totals
-
-    # A firm or a plan may be called Total, so labelled rows must also add up, nearly all in one column.
-    labelled = np.asarray(_match(text, TOTAL_LABEL).any(axis=0)) if text.width else totals.copy()
-    if labelled.any() and any(_add_up(values[column], labelled) for column in numeric):
-        totals |= labelled
-
-    # At the very foot they need not add up exactly. A rating of Average is no such label: it has others like it.
-    if text.width and _match(text[rows[-1:]], FOOTER_LABEL).any():
-        footers = _match(text, FOOTER_LABEL)
-        foot = rows[~footers[:, rows].any(axis=0)].max(initial=0) + 1
-        labels = np.asarray(footers[~footers[:, :foot].any(axis=1), foot:].any(axis=0))
-        if labels.sum() <= FOOTER_ROWS and not text[foot:].filter(labels).is_duplicated().any():
-            for row in foot + np.flatnonzero(labels):
-                totals[row] |= _summarises(values[numeric, row], values[numeric, :foot])
-    last = values[numeric, rows[-1]]
-    if len(rows) > 5 and 2 * (np.abs(last) > np.abs(values[numeric, rows[0]])).sum() > np.isfinite(last).sum():
-        with np.errstate(over="ignore", invalid="ignore"):  # A sum that overflows agrees with nothing.
-            sums = np.array([np.nansum(values[column, : rows[-1]]) for column in numeric])
-            totals[rows[-1]] |= 2 * _agree(last, sums).sum() > max(np.isfinite(last).sum(), 2)
-    return totals
-
-
-def _summarises(row: NDArray[np.float64], above: NDArray[np.float64]) -> bool:
-    """Whether a good part of the row's numbers are beyond all those above them, or about their mean or median."""
-    signs = [
-        abs(value) > np.nanmax(np.abs(column))
-        or np.isclose(value, [np.nanmean(column), np.nanmedian(column)], 0.02).any()
-        for value, column in zip(row, above, strict=True)
-        if np.isfinite(value) and np.isfinite(column).any()
-    ]
-    return 3 * sum(map(bool, signs)) > len(signs)
-
-
-def _add_up(values: NDArray[np.float64], labelled: Mask) -> bool:
-    """Whether most labelled cells are the sum of the section above or below them, or of the whole column."""
-    running = np.nancumsum(np.where(labelled, 0, values))
-    sections = np.diff(running[labelled], prepend=0, append=running[-1])
-    above, below = (_agree(values[labelled], sums) for sums in (sections[:-1], sections[1:]))
-    agree = above | below | _agree(values[labelled], running[-1:])
-    return bool(agree.mean() >= 0.8 or agree.sum() >= max(len(agree) - 1, 2))
-
-
-def _match(text: pl.DataFrame, pattern: str) -> Mask:
-    return matches(stack(text), pattern).reshape(text.width, -1)
-
-
-def _agree(values: NDArray[np.float64], sums: NDArray[np.float64]) -> Mask:
-    """Equal but for the rounding of printed figures. Sums of noughts and a lone one agree too easily to count."""
-    return np.isclose(values, sums, rtol=1e-3, atol=0) & (sums != 0) & (sums != 1)

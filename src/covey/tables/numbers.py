@@ -88,6 +88,11 @@ def matches(cells: pl.Series, pattern: str) -> Mask:
     return _evaluate(cells, pl.first().str.contains(pattern).fill_null(False)).to_numpy(writable=True)
 
 
+def match_cells(text: pl.DataFrame, pattern: str) -> Mask:
+    """[column, row]"""
+    return matches(stack(text), pattern).reshape(text.width, -1)
+
+
 def _evaluate(cells: pl.Series, expression: pl.Expr) -> pl.Series:
     """The streaming engine shares even one column among threads."""
     return cells.to_frame().lazy().select(expression).collect(engine="streaming").to_series()

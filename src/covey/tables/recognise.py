@@ -12,6 +12,7 @@ from covey.tables.dates import ORDERS, days_from_numbers, look_like_hours, read_
 from covey.tables.gaps import codes_by_column, false_gaps, holds_code, likely_code
 from covey.tables.kinds import SAMPLE, Verdict, holds_numbers, kind_of_numbers, kind_of_words
 from covey.tables.numbers import MISSING, Mask
+from covey.tables.scales import find_scale, has_few_spellings, read_scale
 from covey.tables.source import InputError, ReadOptions, counted, find_name, listed
 
 KINDS = get_args(Kind)
@@ -28,6 +29,7 @@ class Settled:
     date_orders: dict[str, str] = field(default_factory=dict)
     false_gaps: dict[str, dict[str, str]] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
+    scales: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @classmethod
     def from_data(cls, data: Any) -> "Settled":
@@ -36,8 +38,10 @@ class Settled:
             texts = [*settled.kinds, *settled.units.values()]
             texts += [code for codes in settled.missing.values() for code in codes]
             texts += [word for words in settled.false_gaps.values() for word in words.values()]
+            steps = [step for scale in settled.scales.values() for step in scale.values()]
             if (
-                all(isinstance(text, str) for text in texts)
+                all(isinstance(step, int | float) and abs(step) < 100 for step in steps)
+                and all(isinstance(text, str) for text in texts)
                 and all(isinstance(codes, list) for codes in settled.missing.values())
                 and set(settled.kinds.values()) <= set(KINDS)
                 and set(settled.date_orders.values()) <= set(ORDERS)
@@ -78,6 +82,11 @@ class Recogniser:
         numeric = holds_numbers(numbers, strays)
         text = None if numeric else self._text(cells)
 
+        if scale := self._scale(cells, text, strays):
+            words = self._text(cells) if text is None else text
+            self.settled.kinds[name], self.settled.scales[name], values = "number", scale, read_scale(words, scale)
+            self._report_strays(cells, words.is_not_null().to_numpy(), values, "number")
+            return Column(name, "number", values, None, "answers on a scale")
         if name in self.given:
             kind, reason = cast(Kind, self.given[name]), "as given"
         elif name in self.earlier.kinds:
@@ -130,7 +139,15 @@ class Recogniser:
 
     def notes(self) -> list[str]:
         strays = [f"Took cells that could not be read as gaps: {listed(self._strays)}."] if self._strays else []
-        return self._notes + strays
+        rated = [repr(name) for name in self.settled.scales if name not in self.earlier.scales]
+        scales = [f"Counted answers on a scale from 1, the lowest or most negative: {listed(rated, 3)}."] * bool(rated)
+        return self._notes + scales + strays
+
+    def _scale(self, cells: pl.Series, text: pl.Series | None, strays: pl.Series) -> dict[str, float] | None:
+        name = cells.name
+        if name in self.earlier.kinds or self.given.get(name, "number") != "number" or strays.is_empty():
+            return self.earlier.scales.get(name)
+        return find_scale(self._text(cells) if text is None else text) if has_few_spellings(cells) else None
 
     def _text(self, cells: pl.Series) -> pl.Series:
         """The cells without their padding, and null where they spell missing."""

@@ -1,5 +1,6 @@
 """What every file format offers, and the options that settle an ambiguous file."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -8,6 +9,8 @@ from typing import Any, Protocol, Self
 from unicodedata import normalize
 
 import polars as pl
+
+_PATTERN = re.compile(r"\*|\^.*\$")  # polars takes such a name for a pattern of names.
 
 
 class InputError(ValueError):
@@ -76,7 +79,8 @@ def distinct_names(written: Iterable[str], beside: Iterable[str] = ()) -> list[s
     for position, cell in enumerate(written, 1):
         name = " ".join(cell.split()) or f"column {position}"
         candidates = (name if number == 1 else f"{name}_{number}" for number in count(1))
-        names.append(next(candidate for candidate in candidates if name_key(candidate) not in taken))
+        free = (one for one in candidates if name_key(one) not in taken and not _PATTERN.fullmatch(one))
+        names.append(next(free))
         taken.add(name_key(names[-1]))
     return names
 

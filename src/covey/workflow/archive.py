@@ -36,6 +36,7 @@ def read_archive(path: Path) -> tuple[Any, Arrays]:
         if sum(entry.file_size for entry in entries) > MOST_BYTES or archive.getinfo(INDEX).file_size > MOST_JSON_BYTES:
             raise ValueError("it unpacks to more than any model does")
         data = json.loads(_unpacked(archive, archive.getinfo(INDEX)), parse_constant=_refuse_constant)
+        json.dumps(data, ensure_ascii=False).encode()  # JSON can spell half a character, which no table or query holds.
         stored = [entry for entry in entries if entry.filename.endswith(".npy")]
         return data, {entry.filename.removesuffix(".npy"): _array(_unpacked(archive, entry)) for entry in stored}
 

@@ -62,6 +62,11 @@ def _verdict(fitted: Features, labels: np.ndarray, choice: Choice, options: Opti
     is_plain = options.chosen_method.is_ours and not (options.has_limits or options.has_repairs)
     is_judged = is_plain and choice.best_k == len(np.unique(labels))  # The sweep favoured these very clusters.
     found = choice if is_judged else judge(fitted.rows, labels, **_study(fitted, options))
+    if found.verdict in ("natural", "partly") and fitted.observed is not None:
+        # Drawn cells repeat their donors', and so deepen any chance dip. Where whole rows are enough, they decide.
+        whole = fitted.observed.all(axis=1)
+        if (3 * np.bincount(labels + 1, whole) >= np.bincount(labels + 1)).all():
+            found = judge(fitted.rows[whole], labels[whole], **_study(fitted, options))
     if found.verdict == "none" and fitted.before_pca:
         # Components are uncorrelated, so to shuffle them loses little. The table's own columns are the fair test.
         found = judge(fitted.before_pca.rows, labels, **_study(fitted.before_pca, options))

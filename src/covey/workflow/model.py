@@ -120,7 +120,7 @@ class Model:
         names = [self.names.get(number, "") for number in range(max(self.names) + 1)]
         number, name = distinct_names(ADDED[:2], self.settled["kinds"])
         reading = {"missing": self.settled["missing"], "decimal": self.settled["decimal"], "headers": self.headings}
-        reading["units"] = self.settled["units"]
+        reading |= {"units": self.settled["units"], "scales": self.settled["scales"]}
         return sql.query(self.recipe, self.prototypes, names, table, added=(number, name), **reading)
 
     def save(self, path: str | Path, overwrite: bool = False) -> Path:

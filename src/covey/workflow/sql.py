@@ -31,18 +31,19 @@ def query(
     missing: Mapping[str, Collection[str | float]] | None = None,
     headers: Mapping[str, str] | None = None,
     units: Mapping[str, str] | None = None,
+    scales: Mapping[str, Mapping[str, float]] | None = None,
     decimal: str | None = None,
     added: tuple[str, str] = ("cluster", "cluster_name"),
 ) -> str:
     """A query for a table's rows, in order, each with its number (`covey_row`), its cluster and the cluster's name.
 
     `names` are by cluster number. By column, `missing` gives the codes that stand for a gap, `units` that of its
-    numbers, and `headers` the name in the database, if it differs. `decimal` is the mark that the model's file used.
+    numbers, `scales` its answers' numbers, and `headers` the name in the database, if it differs.
+    `decimal` is the mark that the model's file used.
     """
     steps = _expressible_steps(recipe, prototypes)
-    stages = sql_cells.stages(steps, missing or {}, headers or {}, units or {}, decimal) | _feature_stages(
-        recipe, steps
-    )
+    stages = sql_cells.stages(steps, missing or {}, headers or {}, units or {}, scales or {}, decimal)
+    stages |= _feature_stages(recipe, steps)
     tables = [f"covey_source AS MATERIALIZED (SELECT *, ROW_NUMBER() OVER () AS covey_row FROM {_table(table_name)})"]
     earlier = "source"
     for name, stage in stages.items():

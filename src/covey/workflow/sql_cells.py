@@ -36,6 +36,7 @@ def stages(
     missing: Mapping[str, Collection[str | float]],
     headers: Mapping[str, str],
     units: Mapping[str, str],
+    scales: Mapping[str, Mapping[str, float]],
     decimal: str | None,
 ) -> dict[str, Stage]:
     """The last stage, `typed`, has each column as a number or a category's place, and counts the row's cells."""
@@ -46,7 +47,8 @@ def stages(
         alias, cell = f"c{place}", f"covey_source.{identifier(headers.get(step.name, step.name))}"
         codes = missing.get(step.name, ())
         if isinstance(step, NumberStep):
-            chains[alias] = _number(cell, alias, units.get(step.name, ""), decimal or ".")
+            scale, unit = scales.get(step.name), units.get(step.name, "")
+            chains[alias] = _rating(cell, alias, scale) if scale else _number(cell, alias, unit, decimal or ".")
             gaps = {literal(float(code)) for code in codes if re.fullmatch(PLAIN_NUMBER, str(code))}
             typed[alias] = f"CASE WHEN {alias} NOT IN ({', '.join([UNREAD, *sorted(gaps)])}) THEN {alias} END"
             present.append(f"{typed[alias]} IS NOT NULL")
@@ -86,6 +88,12 @@ def _number(cell: str, alias: str, unit: str, decimal: str) -> list[str]:
         )
     swaps = _capitals(unit) + [(currency, "") for currency in currencies] + SIGNS
     return [*_replaced(f"LOWER({written})", alias, swaps), _with_point(alias, decimal), _cast(alias, suffixes)]
+
+
+def _rating(cell: str, alias: str, scale: Mapping[str, float]) -> list[str]:
+    """What `read_scale` does."""
+    cases = " ".join(f"WHEN {string(key)} THEN {literal(number)}" for key, number in scale.items())
+    return [*_key(cell, alias, ""), f"CASE RTRIM({alias}, '.') {cases} END"]
 
 
 def _with_point(text: str, decimal: str) -> str:

@@ -10,7 +10,7 @@ from covey.tables.features.step import ROUNDER, Encoded, Step, literal, rounded
 CLIP = 3.0  # standard deviations
 SKEWED = 1.0
 FEW_VALUES = 10  # A scale of so few steps has no tail.
-BINS = 10
+BINS = 10 * 0.999_987  # The odd factor keeps round values off the bins' edges, where a change of unit would move them.
 SKEW_TAIL, GROSS_TAIL = 0.01, 0.02
 MOST_QUANTILES = 100_000
 FARTHEST = 1e15  # in standard deviations, so that no new cell can overflow a distance
@@ -119,15 +119,25 @@ def _with_knee(step: NumberStep, values: np.ndarray) -> NumberStep:
     inner = _trimmed(values, SKEW_TAIL)
     if not _is_graded(inner):
         return step
-    deviations = (inner - step.origin) / (inner[-1] - inner[0])
-    deviations -= deviations.mean()
-    squares = deviations**2
-    skew = (squares * deviations).mean() / squares.mean() ** 1.5
-    if abs(skew) <= SKEWED or _has_valley(deviations):
+    places = (inner - inner[0]) / (inner[-1] - inner[0])
+    if abs(skew := _skew(places)) <= SKEWED:
+        return step
+    # Groups make a valley. Only if the nearest rows trail off too, as sizes do, does the tail dwarf real differences.
+    nearest = places[(places if skew > 0 else 1 - places) < 1 / BINS]
+    if _has_valley(places) and not (2 * len(nearest) > len(places) and _skew(nearest) * np.sign(skew) > SKEWED):
         return step
     origin = _near_rank(inner, 1 if skew > 0 else len(inner) - 2)
     distances = np.sort(np.abs(values[values != origin] - origin))
     return replace(step, origin=origin, knee=_near_rank(distances, (len(distances) - 1) / 2))
+
+
+def _skew(values: np.ndarray) -> float:
+    """Of sorted values; 0 for a scale of few steps."""
+    if not _is_graded(values):
+        return 0.0
+    deviations = (values - values.mean()) / (values[-1] - values[0])
+    squares = deviations**2
+    return float((squares * deviations).mean() / squares.mean() ** 1.5)
 
 
 def _is_graded(values: np.ndarray) -> bool:
@@ -136,8 +146,7 @@ def _is_graded(values: np.ndarray) -> bool:
 
 def _has_valley(values: np.ndarray) -> bool:
     """Whether a histogram falls and clearly rises again. Such skew comes from groups, which a logarithm would blur."""
-    # The odd factor keeps round values off the bins' edges, where a change of unit would move them.
-    counts = np.bincount(((values - values[0]) / (values[-1] - values[0]) * (BINS * 0.999_987)).astype(int))
+    counts = np.bincount(((values - values[0]) / (values[-1] - values[0]) * BINS).astype(int))
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     return bool(((peaks > 3 * counts) & (peaks - counts > 2.5 * np.sqrt(peaks + counts))).any())
 

@@ -76,9 +76,10 @@ def checked(value: Any, expected: Any) -> Any:
         value = float(value)
     fits = type(value) is expected
     if fits and expected in (float, np.ndarray):
-        fits = np.asarray(value).dtype.kind == "f" and bool(np.isfinite(value).all())
+        fits = np.asarray(value).dtype in (np.float32, np.float64) and bool(np.isfinite(value).all())
     if not fits:
-        raise ValueError(f"{value!r:.40} is not a valid {expected.__name__}")
+        cause = f"{value!r:.40} is not a valid {expected.__name__}"
+        raise ValueError("an array holds other values than finite floats" if type(value) is np.ndarray else cause)
     return value
 
 
