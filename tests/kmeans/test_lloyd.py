@@ -43,8 +43,8 @@ def test_step_for_step(columns, k, dtype):
     assert_follows_the_oracle(X, X[:k])
 
 
-@pytest.mark.parametrize(("k", "n_jobs"), [(1, 1), (5, 3), (32, 1), (33, 1), (33, 3)])
-def test_many_wide_rows_are_predicted_in_parts(k, n_jobs):
+@pytest.mark.parametrize(("k", "n_jobs"), [(1, 1), (5, 3), (32, 1), (33, 3)])
+def test_wide_rows_with_ties_or_bad_values(k, n_jobs):
     X = np.random.default_rng(0).integers(0, 2, (6001, 201)).astype(np.float32)
     model = KMeans(k, init=X[:k], max_iter=1, n_jobs=n_jobs).fit(X[:k])
     assert_array_equal(model.predict(X), oracles.nearest(X, X[:k]))

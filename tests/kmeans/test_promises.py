@@ -132,7 +132,6 @@ def test_memory_is_at_most_one_copy_and_64_bytes_a_row(count, columns, k, dtype)
     X = blobs(count, columns, k, dtype)
     model = KMeans(k, max_iter=3, random_state=0, n_jobs=2)
     model.fit(X[:2000])  # compiling takes memory too
-    KMeans(2, max_iter=1).fit(X)  # many rows are seeded by other kernels
     tracemalloc.start()
     try:
         model.fit(X)

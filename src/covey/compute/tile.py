@@ -133,14 +133,11 @@ def _tile_of(height: int, chains: int = 1, streaming: bool = False) -> Callable[
         """Accumulate `term` over the panel's columns, between its lanes and each of `height` rows.
 
         The rows are ``rows[first:]``, or ``rows[picks[first:]]`` unless `picks` is None; past the end, the last
-        repeats. Gives a tuple with one vector a row. `term` is a constant. An int16 panel counts as float32.
+        repeats. Gives a tuple with one vector a row. `term` is a constant.
         """
         if not isinstance(term, types.IntegerLiteral):
             return None
-        vector, accumulate = (
-            Vector(types.float32 if panel.dtype == types.int16 else panel.dtype),
-            _TERMS[term.literal_value],
-        )
+        vector, accumulate = Vector(panel.dtype), _TERMS[term.literal_value]
         result = types.UniTuple(vector, height)
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -156,7 +153,6 @@ def _tile_of(height: int, chains: int = 1, streaming: bool = False) -> Callable[
                     fetch(column)
                 at = address(context, builder, panel, arguments[0], [column, column.type(0)], vector.lanes)
                 lanes = read(builder, at, context.get_data_type(panel.dtype), vector.lanes)
-                lanes = builder.sitofp(lanes, kind) if panel.dtype == types.int16 else lanes
                 for number, total in zip(numbers, totals[chain], strict=True):
                     value = builder.load(address(context, builder, rows, arguments[1], [number, column]))
                     value = broadcast(builder, context.cast(builder, value, rows.dtype, vector.dtype), vector.lanes)

@@ -34,13 +34,13 @@ class Search(Protocol):
 def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
     """The quickest search. `once` changes only the filter, so that fitting and predicting settle close calls alike."""
     if is_sparse(rows):
-        return SparseSearch(rows, once)
+        return SparseSearch(rows)
     if once and suits_direct(rows, clusters):
         return DirectSearch(rows, search_for)
     columns = rows.shape[1]
     many = clusters > 32 and columns >= 16 and clusters * columns > 4096  # group bounds repay their upkeep
     if many or columns >= _TOO_WIDE_TO_PACK:
-        return YinyangSearch(rows, once)
+        return YinyangSearch(rows)
     return HamerlySearch(rows, coarse=columns > 8 and not once)
 
 

@@ -17,21 +17,17 @@ from covey.kmeans.sparse import sparse_plus_plus
 
 _TRUSTED = 1000  # times what rounding the rows could add to the SSE
 _WIDE = 96  # columns; from here on, measuring a trial costs more than storing its distances
-_BEYOND_CACHE = 2**22  # values; from here on a pass waits for memory, and narrower values are quicker
 
 
 class _Precision(NamedTuple):
-    stored: type
-    computed: type
-    zoom: float  # on a lens that brings the rows' usual spread to 1
+    dtype: type
     largest: float  # that may be stored
     absolute: float  # the squared rounding error in any value
     relative: float  # the squared rounding error as a share of a value's square
 
 
-_INT16 = _Precision(np.int16, np.float32, 2.0**11, 32767, 1 / 3, 0)
-_FLOAT32 = _Precision(np.float32, np.float32, 1, 1e13, 1e-36, 2.0**-48)
-_FLOAT64 = _Precision(np.float64, np.float64, 1, np.inf, 0, 0)
+_FLOAT32 = _Precision(np.float32, 1e13, 1e-36, 2.0**-48)
+_FLOAT64 = _Precision(np.float64, np.inf, 0, 0)
 
 
 class _Field(NamedTuple):
@@ -54,7 +50,7 @@ def plus_plus(
 ) -> np.ndarray:
     """The numbers of `count` rows. Each is the best of `trials` drawn by weight times squared distance.
 
-    The rows are rounded to the narrowest type that leaves the SSE of the result all but unchanged.
+    The rows are rounded only as far as leaves the SSE of the result all but unchanged.
     """
     trials = trials or 2 + int(math.log(count))
     if not is_sparse(rows) and rows.shape[1] >= _WIDE and trials <= LANES:
@@ -64,12 +60,9 @@ def plus_plus(
     draws = random.random_sample((count, trials))
     if is_sparse(rows):
         return sparse_plus_plus(rows, weights, draws)
-    origin, scale = lens_for(rows)
-    for precision in [_INT16, _FLOAT32] if rows.size > _BEYOND_CACHE and rows.shape[1] >= 8 else [_FLOAT32]:
-        chosen = _choose(*_pack(rows, weights, Lens(origin, scale * precision.zoom), precision), draws)
-        if chosen is not None:
-            return chosen
-    return _choose(*_pack(rows, weights, Lens(np.zeros_like(origin), 1.0), _FLOAT64), draws)
+    if (chosen := _choose(*_pack(rows, weights, lens_for(rows), _FLOAT32), draws)) is not None:
+        return chosen
+    return _choose(*_pack(rows, weights, Lens(np.zeros(rows.shape[1]), 1.0), _FLOAT64), draws)
 
 
 def _choose(field: _Field, noise: float, draws: np.ndarray) -> Any:
@@ -109,17 +102,17 @@ def _choose(field: _Field, noise: float, draws: np.ndarray) -> Any:
 
 def _pack(rows: np.ndarray, weights: np.ndarray, lens: Lens, precision: _Precision) -> tuple[_Field, float]:
     """The field, and the SSE of the rounding in it: infinite if some value does not fit."""
-    (count, columns), lanes = rows.shape, VECTOR_BYTES // np.dtype(precision.computed).itemsize
+    (count, columns), lanes = rows.shape, VECTOR_BYTES // np.dtype(precision.dtype).itemsize
     per_block = max(1, min(2**13 // columns, 512, math.isqrt(count)) // lanes)
     panels = round_up(count, per_block * lanes) // lanes
-    shares, closest = aligned((2, panels, lanes), precision.computed)
-    field = _Field(aligned((panels, columns, lanes), precision.stored), shares, closest, per_block)
+    shares, closest = aligned((2, panels, lanes), precision.dtype)
+    field = _Field(aligned((panels, columns, lanes), precision.dtype), shares, closest, per_block)
     np.divide(weights, weights.max(), out=shares.reshape(-1)[:count], casting="same_kind")
     shares.reshape(-1)[count:] = 0
     norms = np.empty(panels)
 
     def fill(start: int, stop: int) -> float:
-        return _fill(start, stop, rows, lens, aligned((columns, lanes), precision.computed), field, norms)
+        return _fill(start, stop, rows, lens, field, norms)
 
     if max(run_blocks(fill, panels, lanes * (columns + 1))) > precision.largest:
         return field, np.inf
@@ -127,17 +120,15 @@ def _pack(rows: np.ndarray, weights: np.ndarray, lens: Lens, precision: _Precisi
 
 
 @kernel
-def _fill(
-    start: int, stop: int, rows: np.ndarray, lens: Lens, seen: np.ndarray, field: _Field, norms: np.ndarray
-) -> float:
+def _fill(start: int, stop: int, rows: np.ndarray, lens: Lens, field: _Field, norms: np.ndarray) -> float:
     """Fill these panels and their weighted sums of squared norms. Give the largest magnitude."""
-    lowest = full(seen.dtype, 0)
+    lowest = full(field.panels.dtype, 0)
     for panel in range(start, stop):
+        seen = field.panels[panel]
         squares = pack_seen(rows, None, panel * seen.shape[1], lens, seen)
         norms[panel] = total(squares * load(field.weights, (panel, 0)))
         for column in range(len(seen)):
             values = load(seen, (column, 0))
-            store(field.panels, (panel, column, 0), values)
             lowest = minimum(minimum(values, values * -1), lowest)
     return -least(lowest)
 

@@ -14,14 +14,11 @@ from covey.compute.sparse import fill_squares
 class SparseSearch:
     """Follows each row's nearest centre as the centres move, with Hamerly's bound as `HamerlySearch` keeps it."""
 
-    def __init__(self, rows: Any, once: bool = False) -> None:
-        self.rows, self.once, self.centres = rows, once, np.empty((0, 0))
+    def __init__(self, rows: Any) -> None:
+        self.rows, self.centres = rows, np.empty((0, 0))
         self.labels, self.slack = np.zeros(rows.shape[0], np.int32), np.zeros(rows.shape[0])
 
     def assign(self, centres: np.ndarray) -> bool:
-        if self.once:  # bounds cost three passes over the centres
-            self.labels, squares, _ = nearest(self.rows, centres, METRICS["sqeuclidean"])
-            return bool(squares.max() < np.inf)
         if centres.shape == self.centres.shape:
             drift = np.sqrt(squared_moves(self.centres, centres))
             self.slack -= (drift + drift.max())[self.labels] * (1 + 1e-9)

@@ -24,11 +24,10 @@ from covey.compute.simd import (
     store,
     where,
 )
-from covey.compute.threads import run_blocks, using_threads
+from covey.compute.threads import run_blocks
 from covey.compute.tile import PAIRED_PRODUCT, TILE_ROWS, streaming_tile
 
 _CHUNK = 256  # rows sifted at a time
-_CACHED = 2**18  # values rounded at a time, where they are needed only once
 _FAR = np.float32(1e37)
 _SHRINK = np.float32(1 - 2.0**-20)  # on norms, to cover the float32 arithmetic on them
 _ZERO = np.float32(0)
@@ -71,9 +70,9 @@ class YinyangSearch:
     the groups that might hold a nearer centre. Here the lanes are centres, so that rows need no packing.
     """
 
-    def __init__(self, rows: np.ndarray, once: bool = False) -> None:
+    def __init__(self, rows: np.ndarray) -> None:
         self.rows, self.lens = rows, lens_for(rows)
-        self.coarse = None if once and rows.size > 4 * _CACHED else quantise(rows, self.lens)
+        self.coarse = quantise(rows, self.lens)
         self.labels = np.zeros(len(rows), np.int32)
         self.centres = np.empty((0, rows.shape[1]))
 
@@ -115,15 +114,9 @@ class YinyangSearch:
     def _label(self, start: int, stop: int) -> bool:
         must_meet = np.empty((len(self.targets.group_drift) + 1, _CHUNK // LANES), np.int64)
         scratch = _Scratch(must_meet, np.empty(_CHUNK, np.uint64), *aligned((3, _CHUNK, LANES), np.float32))
-        height = round_up(_CACHED // self.rows.shape[1] + 1, LANES) if self.coarse is None else stop - start
-        finite, (labels, upper, lower) = True, self.bounds
-        for first in range(start, stop, height):
-            part = slice(first, min(first + height, stop))
-            with using_threads(1):
-                coarse = quantise(self.rows[part], self.lens) if self.coarse is None else self.coarse[part]
-            bounds = _Bounds(labels[part], upper[first:], lower[first // LANES :])
-            finite &= _sift(self.rows[part], coarse, self.centres, self.lens.scale, self.targets, bounds, scratch)
-        return finite
+        part, (labels, upper, lower) = slice(start, stop), self.bounds
+        bounds = _Bounds(labels[part], upper[start:], lower[start // LANES :])
+        return _sift(self.rows[part], self.coarse[part], self.centres, self.lens.scale, self.targets, bounds, scratch)
 
 
 def _neighbours_together(centres: np.ndarray) -> np.ndarray:

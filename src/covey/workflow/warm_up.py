@@ -45,7 +45,7 @@ def _rows(count: int, columns: int, dtype: type = np.float64) -> np.ndarray:
 
 def _k_means() -> None:
     for dtype in _DTYPES:
-        for count, columns, k in (2000, _NARROW, 8), (2000, _WIDE, 8), (2000, _VERY_WIDE, 64), (60_000, _WIDE, 2):
+        for count, columns, k in (2000, _NARROW, 8), (2000, _WIDE, 8), (2000, _VERY_WIDE, 64):
             rows = _rows(count, columns, dtype)
             model = covey.KMeans(k, max_iter=5, random_state=0).fit(rows)
             model.predict(rows), model.transform(rows), model.score(rows)
