@@ -47,6 +47,7 @@ class Index(NamedTuple):
 
 
 def build_index(rows: np.ndarray) -> Index:
+    require_memory(12 * rows.size, f"An index of {len(rows):,} rows of {rows.shape[1]:,} columns")
     rows = np.ascontiguousarray(rows, np.float64)
     order = box_order(rows)
     points = take_rows(rows, order)

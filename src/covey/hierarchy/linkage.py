@@ -12,6 +12,7 @@ from covey.compute.checks import (
     read_only,
     refuse_dask,
     refuse_overflow,
+    require_memory,
 )
 from covey.compute.duplicates import first_copies
 from covey.compute.metrics import (
@@ -81,6 +82,8 @@ def linkage(
         refuse_dask(y)
         data, count = _checked(y, name)
         masses, mass_exponent = _masses(weights, count)
+        if optimal_ordering:  # scipy keeps several matrices
+            require_memory(30 * count**2, f"The optimal ordering of {count:,} leaves")
         if data.ndim == 2 and name != "precomputed":
             if rule.of_centres and name != "euclidean":
                 raise ValueError(f"method={method!r} needs Euclidean distances, not metric={metric!r}")

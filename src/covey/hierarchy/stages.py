@@ -3,7 +3,7 @@
 import numpy as np
 
 from covey.compute.boxes import box_order, build_boxes
-from covey.compute.checks import read_only
+from covey.compute.checks import read_only, require_memory
 from covey.compute.jit import kernel
 from covey.compute.memory import can_spare
 from covey.compute.metrics import Metric
@@ -22,6 +22,7 @@ from covey.hierarchy.squares import Groups, square_of_groups
 _STAGE = 0.4  # the share of the clusters that a stage merges away
 _FEWEST_IN_A_ROUND = 32
 _PROBES, _ROUNDS = 7, 5  # trial searches, and what a whole tree costs in searches of every row
+_MOST_IN_A_CALL = 2**14  # merges, which count as no work; Ctrl-C is heard between calls
 _FEW = 1000  # clusters, whose matrix costs next to nothing
 _MODEST_MATRIX = 2**30  # bytes
 
@@ -36,6 +37,7 @@ def matrix_cost(count: int) -> float:
 
 def merge_rows(rows: np.ndarray, masses: np.ndarray, method: Method, metric: Metric) -> Merges:
     """Where a dissimilarity takes every pair of rows, a matrix takes over once searches cost more than it would."""
+    require_memory(5 * rows.nbytes, f"Merging {len(rows):,} rows of {rows.shape[1]:,} columns")
     order = box_order(rows)
     rows, count = read_only(rows[order]), len(rows)
     members = Members(rows, np.arange(count), np.ones(count))
@@ -82,7 +84,7 @@ class _Stage:
             if self.done - before <= self.count / 16:
                 break
         while self._going():
-            self.done, work = self._advance(np.arange(0), 1, self.goal)
+            self.done, work = self._advance(np.arange(0), 1, min(self.goal, self.done + _MOST_IN_A_CALL))
             self.work += work
 
     def too_costly(self) -> bool:

@@ -72,7 +72,9 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         with using_threads(self.n_jobs):
             problem = pose(self._rows(X), centres=self._centres())
             squares = pairwise(problem.rows, problem.inward(self._centres()), METRICS["sqeuclidean"])
-        shares = np.divide(squares.min(axis=1, keepdims=True), squares, out=np.ones_like(squares), where=squares > 0)
+        at_centre = squares == 0
+        shares = np.divide(squares.min(axis=1, keepdims=True), squares, out=squares, where=~at_centre)
+        shares[at_centre] = 1
         shares **= 1 / (fuzziness - 1)
         shares /= shares.sum(axis=1, keepdims=True)
         return shares

@@ -5,6 +5,7 @@ Two clusters meet only if one could be the nearest for some row of the other.
 
 import numpy as np
 
+from covey.compute.checks import require_memory
 from covey.compute.distances import pairwise
 from covey.compute.lens import lens_for
 from covey.compute.metrics import Metric
@@ -27,6 +28,7 @@ def suits_pairs(labelling: Labelling) -> bool:
 
 def own_and_nearest(rows: np.ndarray, labelling: Labelling, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
     """The mean to a row's own cluster includes the row itself."""
+    require_memory(rows.nbytes, "A copy of X, sorted by cluster,")
     order = np.argsort(labelling.codes, kind="stable")
     rows, labelling = take_rows(rows, order), labelling.take(order)
     meeting = Meeting.of(rows, labelling, metric)
