@@ -322,6 +322,7 @@ def test_a_bad_argument_is_named_and_leaves_no_fit(kind):
         lambda X: covey.AgglomerativeClustering(linkage="average", metric="canberra").fit(X),
         lambda X: covey.linkage(X, optimal_ordering=True),
         lambda X: covey.linkage(np.tile(X, 500), "ward"),
+        lambda X: covey.KMeans(5000, min_size=2).fit(X),
         lambda X: covey.Diana(metric="canberra").fit(X),
         lambda X: covey.KMedoids(metric="canberra").fit(X),
         lambda X: covey.connectivity_score(X, X[:, 0] > 0, n_neighbors=10_000),

@@ -169,8 +169,9 @@ class KMeans(CentreModel):
         limits = self._limits(rows, sample_weight)
         check_room_for_centres(count, rows.shape[1])
         problem = pose(self._prepared(rows), sample_weight)
-        run = self._best_run(problem, rules._replace(trace=False) if limits else rules)
-        return problem, self._limited_run(problem, run, rules, *limits) if limits else run
+        if limits:
+            return problem, self._limited_run(problem, rules, *limits)
+        return problem, self._best_run(problem, rules)
 
     def _fit_on_dask(self, X: Any, sample_weight: Any) -> tuple[Problem, Run]:
         """Starts are found on a sample, and Lloyd's runs cover every row."""
@@ -199,10 +200,11 @@ class KMeans(CentreModel):
         relocated = self._run(problem, [centres], rules, shard)
         return best if best and best.sse <= relocated.sse else relocated
 
-    def _limited_run(self, problem: Problem, free: Run, rules: Rules, smallest: int, largest: int) -> Run:
+    def _limited_run(self, problem: Problem, rules: Rules, smallest: int, largest: int) -> Run:
         """Go on from the run without limits, or from a better start if that run breaks them."""
+        search = LimitedSearch(problem.rows, int(self.n_clusters), smallest, largest)  # first, as it may be refused
+        free = self._best_run(problem, rules._replace(trace=False))
         centres, effort = free.centres, self._effort(problem.rows)
-        search = LimitedSearch(problem.rows, len(centres), smallest, largest)
         sizes = np.bincount(free.labels, minlength=len(centres))
         if effort and not smallest <= sizes.min() <= sizes.max() <= largest:
             centres = best_start(search, centres, effort, as_random(self.random_state), self.metric == "cosine")
