@@ -6,7 +6,6 @@ from operator import add, attrgetter
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-import dask
 import numpy as np
 
 from covey.compute.checks import as_weights, safe_exponent
@@ -15,7 +14,7 @@ from covey.compute.progress import report
 from covey.compute.rows import take_rows
 from covey.kmeans.dask.blocks import Blocks
 from covey.kmeans.dask.part import Part, State
-from covey.kmeans.dask.tasks import combined, each, gathered
+from covey.kmeans.dask.tasks import combined, each, gathered, held
 from covey.kmeans.problem import Problem
 from covey.kmeans.shard import AnyShard, Claim, Shard, WorstRow
 from covey.kmeans.totals import Sums
@@ -29,7 +28,7 @@ class DaskShard(AnyShard):
     def __init__(self, blocks: Blocks) -> None:
         report("loading", 0, 1)
         self.blocks, self.spherical, self.columns = blocks, blocks.spherical, blocks.rows.shape[1]
-        parts = dask.persist(*blocks.each(Part), optimize_graph=False)
+        parts = held(blocks.each(Part))
         counts = gathered(each(lambda part: part and part.census(), parts))
         self.parts = [part for part, census in zip(parts, counts, strict=True) if census]
         if not self.parts:

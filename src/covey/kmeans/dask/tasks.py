@@ -1,7 +1,8 @@
 """One question put to every part of the data, with the answers combined on their way back."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
+from itertools import chain, zip_longest
 from typing import Any
 from uuid import uuid4
 
@@ -16,27 +17,48 @@ _FAN_IN = 32  # answers that one process holds at a time, however many parts the
 
 
 def each(function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Delayed]:
-    """As `map`, lazily. Arguments that are `Delayed` are computed first, and others are passed as they are."""
-    name = f"covey-{uuid4().hex}"
-    tasks: dict[Any, Task] = {}
-    for number, row in enumerate(zip(*arguments, strict=True)):
-        references = (TaskRef(item.key) if isinstance(item, Delayed) else DataNode(None, item) for item in row)
-        tasks[name, number] = Task((name, number), partial(on_one_thread, function), *references)
-    needed = {id(item.dask): item for column in arguments for item in column if isinstance(item, Delayed)}
-    graph = HighLevelGraph.from_collections(name, tasks, list(needed.values()))
+    """As `map`, lazily. Arguments that are `Delayed` or `held` are computed first, and others pass as they are."""
+    name, call = f"covey-{uuid4().hex}", partial(on_one_thread, function)
+    rows = enumerate(zip(*arguments, strict=True))
+    tasks = {(name, number): Task((name, number), call, *map(_reference, row)) for number, row in rows}
+    graph = HighLevelGraph.from_collections(name, tasks, _one_for_each_graph(chain(*arguments)))
     return [Delayed(key, graph, layer=name) for key in tasks]
 
 
+def held(answers: Sequence[Delayed]) -> list[Any]:
+    """Futures, which keep the answers on the workers; or without a cluster, the answers themselves."""
+    return _get(answers, sync=False)
+
+
 def gathered(answers: Sequence[Delayed]) -> list[Any]:
-    return list(dask.compute(*answers, optimize_graph=False))
+    return _get(answers, sync=True)
 
 
 def combined(combine: Callable[[Any, Any], Any], answers: Sequence[Delayed]) -> Any:
     """As `reduce`. The order is fixed, so the result does not depend on which worker has what."""
     while len(answers) > _FAN_IN:
-        groups = (answers[start : start + _FAN_IN] for start in range(0, len(answers), _FAN_IN))
-        answers = [dask.delayed(partial(reduce, combine))(group) for group in groups]
+        groups = [answers[start : start + _FAN_IN] for start in range(0, len(answers), _FAN_IN)]
+        answers = each(partial(_reduce, combine), *zip_longest(*groups))
     return reduce(combine, gathered(answers))
+
+
+def _reduce(combine: Callable[[Any, Any], Any], *answers: Any) -> Any:
+    return reduce(combine, (answer for answer in answers if answer is not None))  # The last group may be short.
+
+
+def _get(answers: Sequence[Delayed], sync: bool) -> list[Any]:
+    """`dask.compute` and `dask.persist` would hash and send the whole graph once for each answer."""
+    graph = HighLevelGraph.merge(*(answer.dask for answer in _one_for_each_graph(answers)))
+    get = dask.base.get_scheduler(cls=Delayed)
+    return list(get(graph, [answer.key for answer in answers], sync=sync)) if answers else []
+
+
+def _reference(item: Any) -> TaskRef | DataNode:
+    return TaskRef(item.key) if isinstance(item, Delayed | TaskRef) else DataNode(None, item)
+
+
+def _one_for_each_graph(items: Iterable[Any]) -> list[Delayed]:
+    return list({id(item.dask): item for item in items if isinstance(item, Delayed)}.values())
 
 
 def on_one_thread(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -20,6 +21,8 @@ PATIENCE = 5  # seconds, for a scheduler to answer and again for it to have a wo
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """Send this block's tasks to the scheduler at `address`, or for "local" to one that lasts as long as the block."""
+    if address != "local" and not re.search(r".:\d+$", address):
+        raise InputError(f"--scheduler must be tcp://HOST:PORT or local, not {address!r}.")
     report("connecting", 0, 1)
     with ExitStack() as stack:
         target = stack.enter_context(local_cluster()) if address == "local" else address
@@ -32,6 +35,7 @@ def connected(address: str) -> Iterator[None]:
         except TimeoutError:
             raise InputError(f"The Dask scheduler at {address} has no workers.") from None
         check_versions()
+        _limit_polars(client)
         try:
             yield
         except KilledWorker:
@@ -40,6 +44,15 @@ def connected(address: str) -> Iterator[None]:
             if client.status != "running":
                 raise InputError(f"Lost the Dask scheduler at {address}.") from None
             raise
+
+
+def _limit_polars(client: Client) -> None:
+    """Dask limits the threads of BLAS, but each worker's polars would take all its host's cores."""
+
+    def limit(dask_worker: Any) -> None:  # A local function is sent whole, so it runs before polars is imported.
+        os.environ.setdefault("POLARS_MAX_THREADS", str(dask_worker.state.nthreads))
+
+    client.run(limit, on_error="ignore")
 
 
 @contextmanager
@@ -53,7 +66,6 @@ def local_cluster(workers: int | None = None, **settings: Any) -> Iterator[Local
             dashboard_address="127.0.0.1:0",  # Dask serves HTTP there even without a dashboard.
             scheduler_kwargs={"dashboard": False},
             silence_logs=logging.CRITICAL,
-            env={"POLARS_MAX_THREADS": "1"},
             **settings,
         )
     # Dask would give up on a dead worker after 15 s, which a busy machine may need to start it again.
