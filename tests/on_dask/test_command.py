@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import sys
 from pathlib import Path
 
 import dask
@@ -18,6 +19,7 @@ from covey.cli import main
 from covey.tables.source import ReadOptions
 from covey.tables.table import read_table
 from covey.workflow.distributed import pieces, scheduler, spread
+from covey.workflow.model import Model
 
 ROWS = 6000
 
@@ -147,8 +149,19 @@ def test_a_failed_run_leaves_nothing_and_replaces_nothing(run):
     assert "already exists" in run("assign", "model.covey", "parts/3.parquet", "--out", "out", fails=True)
     assert "replace the input" in run("assign", "model.covey", "out/*", "--out", "out", "--overwrite", fails=True)
     assert "is a folder" in run("assign", "model.covey", "out/*", "--out", "parts", "--overwrite", fails=True)
-    run("assign", "model.covey", "parts/3.parquet", "--out", "out", "--overwrite")
-    assert pl.read_parquet("out").height == 2000
+    TABLE.clear(2).write_parquet("parts/9.parquet")  # A part without any data is no fault.
+    assert run("assign", "model.covey", "parts/[39].parquet", "--out", "out", "--overwrite")["set_aside"] == 2
+    assert pl.read_parquet("out").height == 2002
+
+
+def test_a_run_that_fails_after_the_workers_wrote_leaves_nothing(run, monkeypatch):
+    def full_disk(*_):
+        assert list(Path().glob("*/.covey-*/labelled.parquet/part-*"))
+        raise OSError("No space left")
+
+    monkeypatch.setattr(Model, "save", full_disk)
+    assert "No space left" in run("cluster", "parts/3.parquet", "-k", 2, fails=True)
+    assert [path.name for path in Path().iterdir()] == ["parts"]
 
 
 def test_refusals(run):
@@ -159,8 +172,17 @@ def test_refusals(run):
         "--min-size and --scheduler": ["--min-size", 5],
         "differ in 'visits'": ["short.parquet"],
         "A worker cannot read": ["absent.parquet"],
+        "Name its files with a pattern": ["parts"],
     }.items():
         assert message in run("cluster", "parts/0.parquet", *arguments, fails=True)
+
+
+def test_refusals_before_any_work(run, monkeypatch):
+    assert "must be tcp://HOST:PORT or local" in run("cluster", "parts/*.parquet", at="locl", fails=True)
+    monkeypatch.setattr(covey, "__version__", "0.0.1")
+    assert "Install covey 0.0.1 there" in run("cluster", "parts/*.parquet", fails=True)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "pip install 'covey[dask]'" in run("cluster", "parts/*.parquet", fails=True)
 
 
 def test_an_unreachable_scheduler(run, monkeypatch):

@@ -18,6 +18,7 @@ class Frame:
     """`original` is written back, and `cells` is what is read: a vector is a column for each of its numbers."""
 
     separator = ","  # or that of the text file from which the cells were taken
+    is_part = False  # of a larger table, so that it may be without any data
 
     def __init__(self, original: pl.DataFrame, suffix: str | None = None, pandas: Any = None) -> None:
         self.original, self.pandas = original, pandas

@@ -33,15 +33,15 @@ class Reader(NamedTuple):
             frame = _ordered(piece.read(self.options), self.schema.names())[rows]
             return frame if frame.schema == self.schema else frame.cast(self.schema)
 
-    def typed(self, cells: pl.DataFrame) -> Table:
+    def typed(self, cells: pl.DataFrame, is_part: bool = False) -> Table:
         frame = Frame(cells, ".parquet")
-        frame.separator = self.separator
+        frame.separator, frame.is_part = self.separator, is_part
         return read_table(frame, self.options)
 
     def apply(self, function: Callable[[Table, int], Any], piece: Piece, first_row: int) -> Any:
         cells = self.cells(piece)
         with naming(piece.path):
-            return function(self.typed(cells), first_row)
+            return function(self.typed(cells, is_part=True), first_row)
 
 
 class Spread(NamedTuple):
