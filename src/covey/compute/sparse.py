@@ -207,7 +207,7 @@ def _find_two_nearest(
 
 
 @inline
-def _two_least(rough: np.ndarray, norm: float, norms: np.ndarray, count: int) -> tuple[int, float, float]:
+def _two_least(rough: np.ndarray, norm: float, norms: np.ndarray, count: int) -> tuple[Any, float, float]:
     """Make `rough` lower bounds. Give the likely nearest, an upper bound on the least, and a lower one on the rest."""
     best = second = limit = full(np.float64, np.inf)
     winners = full(np.float64, 0)

@@ -94,7 +94,7 @@ def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
             find(order[partners[order] < 0][: number + _REFRESHED])
 
     run_blocks(lambda start, stop: find(np.arange(start, stop)), size, size * (1 + columns / 30))
-    while extra := np.count_nonzero(alive) - count:
+    while extra := int(np.count_nonzero(alive)) - count:
         # Fewer than `extra` mergers are cheaper than any of these, so one at a time would make them too.
         pairs = _disjoint_pairs(cheapest(extra), partners, costs)
         ranks = np.lexsort((-clusters.books[pairs, MASS], pairs >= count))
@@ -113,7 +113,7 @@ def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
 def _disjoint_pairs(ones: np.ndarray, partners: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """These clusters with their partners, where the partner has no cheaper merger and neither is taken already."""
     ones = ones[costs[partners[ones]] >= costs[ones]]
-    pairs, taken = [], set()
+    pairs, taken = [], set[int]()
     for pair in zip(ones.tolist(), partners[ones].tolist(), strict=True):
         if taken.isdisjoint(pair):
             taken.update(pair)

@@ -109,8 +109,8 @@ def _score(
             if fresh:
                 products = streaming_tile(panel[:STEP], coarse, None, first, PAIRED_PRODUCT)
                 for offset in range(TILE_ROWS):
-                    row = np.uint64(min(first + offset, len(coarse) - 1))
-                    squares = norms + coarse[row, NORM] * (1 - _MARGIN) - products[offset] * steps * coarse[row, STEP]
+                    at = np.uint64(min(first + offset, len(coarse) - 1))
+                    squares = norms + coarse[at, NORM] * (1 - _MARGIN) - products[offset] * steps * coarse[at, STEP]
                     store(field.squares, (first + offset, 0), maximum(squares, 0))
             for row in range(np.uint64(first), np.uint64(first + TILE_ROWS)):
                 sums += minimum(load(field.squares, (row, 0)), field.closest[row]) * field.weights[row]

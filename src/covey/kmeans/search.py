@@ -47,7 +47,7 @@ def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
 def nearest_centres(rows: Any, centres: np.ndarray) -> np.ndarray:
     """Label rows that no one has checked yet: the search itself notices NaN and infinity."""
     exponent = safe_exponent(np.abs(centres).max())
-    centres = np.require(rescaled(centres, exponent), requirements="CW")
+    centres = np.require(rescaled(centres, exponent), requirements=["C", "A", "W"])
     count, labels = rows.shape[0], []
     height = count if is_sparse(rows) else max(1, _SLAB_BYTES // rows[0].nbytes)
     for start in range(0, count, height):

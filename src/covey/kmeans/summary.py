@@ -170,7 +170,7 @@ def _cut(
 @inline
 def _measure(
     rows: np.ndarray, weights: np.ndarray, order: np.ndarray, start: int, stop: int, shift: np.ndarray
-) -> tuple[float, float, int]:
+) -> tuple[float, float, Any]:
     """Put each column's mean, less the first row's value, in `shift`. Give the weight, SSE and widest column."""
     weight = 0.0
     errors = lowest = widest = full(np.float64, 0)
