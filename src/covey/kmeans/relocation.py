@@ -3,6 +3,8 @@
 This is Fritzke's breathing k-means (2020), with Hartigan's moves for Lloyd's and Ward's cost for his utility.
 """
 
+from functools import partial
+
 import numpy as np
 
 from covey.compute.checks import read_only
@@ -10,6 +12,7 @@ from covey.compute.jit import kernel
 from covey.compute.metrics import squared_distance
 from covey.compute.progress import report
 from covey.compute.simd import aligned, round_up
+from covey.compute.threads import run_blocks
 from covey.kmeans.hartigan import CHANGED, ERROR, MASS, SIZE, Balls, Coarse, Partition, Points, move, sweep
 from covey.kmeans.summary import Summary, summarise
 
@@ -123,7 +126,8 @@ class _Search:
         noise, partners = 1 + 0.5 * self.random.random_sample(len(means)), np.empty(len(means), np.int64)
         while (extra := np.count_nonzero(books[SIZE]) - self.count) > 0:
             costs, merged = np.full(len(means), np.inf), set()
-            _find_partners(read_only(means), books, noise, partners, costs)
+            find = partial(_find_partners, read_only(means), books, noise, partners, costs)
+            run_blocks(find, len(means), means.size / 4)
             self.points.clock[0] += 5e4 + means.size * len(means) / 20
             for kept in costs.argsort()[:extra].tolist():
                 if (freed := int(partners[kept])) not in merged and kept not in merged:
@@ -177,10 +181,16 @@ def _open_books(summary: Summary, partition: Partition) -> None:
 
 @kernel
 def _find_partners(
-    means: np.ndarray, books: np.ndarray, noise: np.ndarray, partners: np.ndarray, costs: np.ndarray
+    means: np.ndarray,
+    books: np.ndarray,
+    noise: np.ndarray,
+    partners: np.ndarray,
+    costs: np.ndarray,
+    start: int,
+    stop: int,
 ) -> None:
     """For each cluster, the lower-numbered one that is cheapest to merge with."""
-    for one in range(len(means)):
+    for one in range(start, stop):
         for other in range(one if books[SIZE, one] else 0):
             cost = squared_distance(means, one, means, np.int32(other))  # in the types that a fit has compiled
             cost = cost / (1 / books[MASS, one] + 1 / books[MASS, other]) * (noise[one] * noise[other])
