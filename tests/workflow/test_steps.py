@@ -184,6 +184,16 @@ def test_a_refit_keeps_the_earlier_numbers_and_names(blobs):
     assert set(covey.cluster(blobs[:90], 3, like=earlier).labels) == {0, 1, 3}
 
 
+def test_a_refit_keeps_the_earlier_columns_units_and_codes():
+    def table(unit, size):
+        return {"load": [f"{n * size} {unit}" for n in (10, 11, 12, 13, 30, 31, 32)] + ["-1"], "lost": [0, 9] * 4}
+
+    earlier = covey.cluster(table("kg", 1), 2, describe="lost", missing=-1)
+    refit = covey.cluster(table("g", 1000), like=earlier.model)
+    assert refit.labels.tolist() == earlier.labels.tolist() == [0, 0, 0, 0, 1, 1, 1, -1]
+    assert (refit.model.recipe.names, refit.model.settled) == (["load"], earlier.model.settled)
+
+
 def test_pandas_in_is_pandas_out_with_its_index(blobs):
     frame = pd.DataFrame(blobs.to_dict(as_series=False), index=range(500, 620))
     table = covey.cluster(frame, 3).table

@@ -74,7 +74,8 @@ class Recogniser:
         """Type one column, given how its cells read as numbers and the kind, if any, that it was stored as."""
         name = cells.name
         values[self._other_rows], is_word[self._other_rows] = np.nan, False
-        codes = self.earlier.missing.get(name, []) + self.settled.missing.get(name, [])
+        if codes := list(dict.fromkeys(self.earlier.missing.get(name, []) + self.settled.missing.get(name, []))):
+            self.settled.missing[name] = codes
         if codes and (coded := holds_code(cells, values, codes)).any():
             cells, values[coded], is_word[coded] = cells.set(pl.Series(coded), None), np.nan, False
         numbers = values[np.isfinite(values)]

@@ -22,7 +22,7 @@ from covey.workflow.placing import count_distinct, measurable, take
 _OUR_COLUMN = re.compile(rf"({'|'.join(ADDED)}|level_\d+)(_\d+)?")
 
 
-def roles_of(table: Table, options: Options) -> tuple[list[Role], PrepareOptions]:
+def roles_of(table: Table, options: Options, earlier: Model | None) -> tuple[list[Role], PrepareOptions]:
     """Each column's role. The columns that an earlier run added must not steer this one."""
     known = {name_key(column.name) for column in table.columns}
     named = {role: _split(getattr(options, role), known) for role in ("use", "ignore", "describe")}
@@ -30,10 +30,14 @@ def roles_of(table: Table, options: Options) -> tuple[list[Role], PrepareOptions
     ours = _from_earlier_run([column.name for column in table.columns]) - asked
     preparing = replace(options.for_preparing(), use=named["use"], describe=named["describe"])
     preparing = replace(preparing, ignore=[*named["ignore"], *ours])
+    reasons = dict.fromkeys(ours, "from an earlier run")
+    if earlier is not None and not named["use"]:  # Or an outcome that was only described would now form the clusters.
+        names = [column.name for column in table.columns]
+        kept = [name for name in names if name in earlier.recipe.names and name not in asked]
+        preparing = replace(preparing, use=[*kept, *(name for name, weight in options.weights.items() if weight)])
+        reasons = {name: "as in the earlier model" for name in names if preparing.use and name not in asked} | reasons
     roles = choose_roles(table, preparing)
-    return [
-        role._replace(reason="from an earlier run") if role.column.name in ours else role for role in roles
-    ], preparing
+    return [role._replace(reason=reasons.get(role.column.name, role.reason)) for role in roles], preparing
 
 
 def features_of(table: Table, recipe: Recipe, options: Options) -> Features:

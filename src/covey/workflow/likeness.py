@@ -1,5 +1,6 @@
 """A refit that keeps an earlier model's cluster numbers and names."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from covey import repair
 from covey.explain.names import made_distinct
 from covey.tables.features import Features
-from covey.tables.source import InputError
+from covey.tables.source import InputError, ReadOptions
 from covey.tables.table import Table
 from covey.workflow.model import Model, load
 from covey.workflow.partition import Partition
@@ -16,6 +17,14 @@ from covey.workflow.placing import nearest_prototypes
 
 def earlier_model(like: Any) -> Model | None:
     return like if like is None or isinstance(like, Model) else load(like)
+
+
+def read_like(earlier: Model | None, reading: ReadOptions) -> ReadOptions:
+    """With the earlier table's kinds, units and missing codes. A column that was constant may have come to vary."""
+    if earlier is None:
+        return reading
+    kinds = {name: kind for name, kind in earlier.settled["kinds"].items() if kind != "constant"}
+    return replace(reading, settled=earlier.settled | {"kinds": kinds})
 
 
 def numbered_like(earlier: Model | None, partition: Partition, table: Table, features: Features) -> Partition:

@@ -13,7 +13,7 @@ from covey.tables.files import paths_in
 from covey.tables.table import Table, read_table
 from covey.workflow import evidence, inputs
 from covey.workflow.gaps import with_gaps_drawn
-from covey.workflow.likeness import earlier_model, named_like, numbered_like
+from covey.workflow.likeness import earlier_model, named_like, numbered_like, read_like
 from covey.workflow.model import Model, build_model
 from covey.workflow.options import Options
 from covey.workflow.partition import Partition, find_partition
@@ -71,14 +71,14 @@ class Plan(NamedTuple):
 def run(data: Any, options: Options) -> Result:
     earlier = earlier_model(options.like)
     report("reading", 0, 1)
-    plan = make_plan(read_table(data, options.for_reading()), earlier, options)
+    plan = make_plan(read_table(data, read_like(earlier, options.for_reading())), earlier, options)
     partition = find_partition(plan.features, plan.fitted, plan.drawn, plan.k, options)
     return conclude(plan, partition, paths_in(data), options)
 
 
 def make_plan(table: Table, earlier: Model | None, options: Options) -> Plan:
     report("preparing", 0, 1)
-    roles, preparing = inputs.roles_of(table, options)
+    roles, preparing = inputs.roles_of(table, options, earlier)
     recipe = fit_recipe([role.column for role in roles if role.used], preparing)
     features = inputs.features_of(table, recipe, options)
 
