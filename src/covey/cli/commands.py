@@ -198,10 +198,13 @@ def main(arguments: list[str] | None = None) -> int:
 def run() -> None:
     """The command's own process. Imports make many objects and few cycles, so the collector runs rarely."""
     gc.set_threshold(200_000)
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts are cleared away
-    status = main()
-    gc.freeze()  # or the interpreter scans them all once more as it exits
-    sys.exit(status)
+    for ending in signal.Signals:
+        if ending.name in ("SIGTERM", "SIGHUP") and signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))  # so that drafts are cleared away
+    try:
+        sys.exit(main())
+    finally:
+        gc.freeze()  # or the interpreter scans them all once more as it exits
 
 
 def _distributed() -> Any:
