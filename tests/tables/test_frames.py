@@ -11,7 +11,7 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from covey.tables.source import InputError
+from covey.tables.source import InputError, ReadOptions
 from covey.tables.table import read_table
 
 LABELS = pl.DataFrame({"cluster": [0, 1, 0]})
@@ -130,3 +130,8 @@ def test_files_that_differ_are_refused(files, workbook):
         read_table(files("x,y\n1,2\n", "x,z\n1,2\n"))
     with pytest.raises(InputError, match="one format"):
         read_table(files("x,y\n1,2\n", workbook(A=[["x", "y"], [1, 2]])))
+
+
+def test_a_missing_code_may_be_too_large_for_its_column():
+    table = read_table(np.arange(4, dtype=np.float32), ReadOptions(missing=[1e308]))
+    assert table.columns[0].values.tolist() == [0, 1, 2, 3]

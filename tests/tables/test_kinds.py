@@ -232,3 +232,9 @@ def test_unix_times_are_dates_under_a_name_for_a_moment():
     table = read_table({"created_at": [1_700_006_400, 1_700_092_800], "run time": [5, 9]})
     assert [found.kind for found in table.columns] == ["date", "number"]
     assert table.columns[0].values.tolist() == [19_676, 19_677]
+
+
+def test_a_limit_among_numbers_is_its_own_value():
+    table = read_table({"dose": [f"{n},5 g" for n in range(9)] + ["<0,1 g", ">1 kg"], "pay": ["<=50K"] + [">50K"] * 10})
+    assert (table.columns[0].values[-2:].tolist(), table.columns[1].kind) == ([0.1, 1000], "category")
+    assert read_table({"dose": ["< 0,2"]}, ReadOptions(settled=table.settled)).columns[0].values.tolist() == [0.2]

@@ -16,10 +16,11 @@ from covey.explain.wording import short_labels, shortened
 from covey.kmeans.totals import cluster_means
 from covey.tables.column import Column
 from covey.tables.features import Features, Role
-from covey.tables.features.step import words_of
+from covey.tables.features.step import take, words_of
 
 MOST_CONTRASTS, TYPICAL_ROWS, EXCERPT = 4, 3, 160
 MOST_RANKED, MOST_PROFILED = 20, 24
+ID_SAMPLE = 5_000
 SAME_STORY = 0.8  # Contrasts that correlate so strongly would repeat each other.
 NEGLIGIBLE, TELLING = 0.02, 0.15  # importances: of a column that made no difference, and of an unasked outcome
 
@@ -83,9 +84,14 @@ def explain(
 
 
 def id_column(roles: Sequence[Role]) -> Column | None:
-    """The column by which rows are named: one of names before one of numbers."""
+    """The column by which rows are named: one that seldom repeats, and one of names before one of numbers."""
     ids = [role.column for role in roles if role.column.kind == "id" and role.role != "ignored"]
-    return max(ids, key=lambda column: np.isnan(column.values).mean().round(), default=None)
+
+    def merit(column: Column) -> tuple[bool, float]:
+        first = words_of(take(column, slice(ID_SAMPLE))).drop_nulls()
+        return first.n_unique() > 0.9 * len(first), np.isnan(column.values).mean().round()
+
+    return max(ids, key=merit, default=None)
 
 
 def _is_asked(role: Role) -> bool:

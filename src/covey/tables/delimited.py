@@ -9,7 +9,6 @@ from statistics import multimode
 from typing import Self
 
 import chardet
-import clevercsv
 import polars as pl
 
 from covey.tables.numbers import MISSING, NUMBER, matches, stack
@@ -110,6 +109,11 @@ def _find_separator(text: str) -> str:
             aligned = len({len(line.split()) for line in [first, *lines]}) == 1
             numbers = all(re.search(r"\S +-?[0-9.][0-9.eE+-]* *$", line) for line in lines[:-1] or lines)
             return " " if aligned and numbers else ONE_COLUMN
+    marks = [mark for mark in SEPARATORS if any(mark in line for line in [first, *lines])]
+    if len(marks) == 1 and marks[0] in first and _is_regular(lines, marks[0]):
+        return marks[0]
+    import clevercsv  # Its import tests every Unicode character, which takes longer than reading most files.
+
     dialect = clevercsv.Detector().detect(sample.replace("\0", ""), delimiters=SEPARATORS)
     if dialect is None:
         raise InputError("Cannot tell what separates the columns. Name it with --separator.")

@@ -33,7 +33,7 @@ def holds_code(cells: pl.Series, values: NDArray[np.float64], codes: list[str]) 
     """The code -200 also matches -200.0 and -200,0."""
     found = np.zeros(len(values), dtype=bool)
     for code in codes:
-        with suppress(ValueError):
+        with suppress(ValueError), np.errstate(over="ignore"):
             number = float(code.replace(",", "."))
             found |= values == (np.float32(number) if cells.dtype == pl.Float32 else number)
     if cells.dtype == pl.String:

@@ -19,7 +19,7 @@ ROW_NAMES = {"", "index", "row", "unnamed 0"}
 RUN_TOGETHER_ID = re.compile(r"\b(?!\w*(?:paid|acid|lipid|fluid|liquid|solid|valid|covid|humid|oid)$)\w{3,}id$")
 # Whole numbers under such a name stand for things that have no order.
 CODE_WORDS = {
-    *("region", "country", "state", "city", "district", "zone", "branch", "store", "site", "department"),
+    *("region", "country", "state", "city", "district", "zone", "branch", "store", "site", "department", "ward"),
     *("category", "type", "kind", "class", "group", "segment", "cluster", "label", "code", "channel", "status"),
     *("sex", "gender", "race", "ethnicity", "marital", "occupation", "species", "brand", "colour", "color", "method"),
 }

@@ -28,6 +28,7 @@ NUMBER = (
     rf"(?<digits>(?:\d{{1,3}}(?:[\s'\x{{2019}}]\d{{3}})+|[.,]?\d+)(?:[.,\x{{ff0e}}]\d*)*{_EXPONENT}?)"
     r"""(?<after>[)\-]?)(?<unit>\s*(?:\p{Sc}|%|[°\p{L}][\p{L}/²³23]{0,7}))?\)?[\s"'\x00]*$"""
 )
+LIMIT_SIGNS = "<>≤≥"  # They make no number of a cell by themselves, since <=50K and >50K are two categories.
 MAGNITUDES = {"k": "e3", "K": "e3", "M": "e6", "B": "e9", "bn": "e9"}
 
 # A cell without marks fits both notations, and so does 1,234 or 12.669.

@@ -11,7 +11,7 @@ from covey.tables.column import Column, Kind, one_spelling
 from covey.tables.dates import ORDERS, days_from_numbers, look_like_hours, read_dates, read_hours
 from covey.tables.gaps import codes_by_column, false_gaps, holds_code, likely_code
 from covey.tables.kinds import SAMPLE, Verdict, holds_numbers, kind_of_numbers, kind_of_words
-from covey.tables.numbers import MISSING, Mask
+from covey.tables.numbers import LIMIT_SIGNS, MISSING, Mask, Numbers, read_numbers
 from covey.tables.scales import find_scale, has_few_spellings, read_scale
 from covey.tables.source import InputError, ReadOptions, counted, find_name, listed
 
@@ -56,12 +56,15 @@ class Settled:
 class Recogniser:
     """Types a table's columns one by one, and keeps its decisions and what the user should know of them."""
 
-    def __init__(self, names: list[str], options: ReadOptions, earlier: Settled, first_row: int, is_data: Mask) -> None:
+    def __init__(
+        self, names: list[str], numbers: Numbers, options: ReadOptions, earlier: Settled, first_row: int, is_data: Mask
+    ) -> None:
         self.given = {find_name(name, names): kind for name, kind in options.kinds.items()}
         if unknown := [kind for kind in self.given.values() if kind not in KINDS]:
             raise InputError(f"A column's kind must be one of {', '.join(KINDS)}, not {unknown[0]!r}.")
         self.date_order, self.earlier, self.first_row = options.date_order, earlier, first_row
         self.settled = Settled(missing=codes_by_column(options.missing, names))
+        self._decimal, self._units = numbers.decimal or earlier.decimal or ".", earlier.units | numbers.units
         self._other_rows = np.flatnonzero(~is_data)
         self._strays: list[str] = []
         self._notes: list[str] = []
@@ -102,6 +105,8 @@ class Recogniser:
             kind, reason = stored if stored and kind not in ("constant", "text", "date") else (kind, reason)
         self.settled.kinds[name] = kind
 
+        if kind == "number" and strays.dtype == pl.String:
+            self._read_limits(strays, np.flatnonzero(is_word), values)
         if kind == "number" and text is None:
             self._report_strays(cells, is_word, values, kind)
             return Column(name, kind, values, None, reason)
@@ -149,6 +154,17 @@ class Recogniser:
         if name in self.earlier.kinds or self.given.get(name, "number") != "number" or strays.is_empty():
             return self.earlier.scales.get(name)
         return find_scale(self._text(cells) if text is None else text) if has_few_spellings(cells) else None
+
+    def _read_limits(self, strays: pl.Series, rows: NDArray[np.intp], values: NDArray[np.float64]) -> None:
+        """As a gap, a reading of <0.5 would count as typical, although it is the lowest of all."""
+        if strays.is_empty() or not (is_limit := strays.str.contains(f"^ *[{LIMIT_SIGNS}]")).any():
+            return
+        limits, rows = strays.filter(is_limit), rows[is_limit.to_numpy()]
+        plain = limits.str.strip_chars_start(f"{LIMIT_SIGNS}= ").to_frame()
+        (values[rows],) = read_numbers(plain, self._decimal, units=self._units).values
+        if (read := np.flatnonzero(np.isfinite(values[rows]))).size:
+            cells = f"{counted(len(read), 'cell')} of {limits.name!r}"
+            self._notes.append(f"Read {cells}, such as {limits[int(read[0])]!r:.40}, as the limit itself.")
 
     def _text(self, cells: pl.Series) -> pl.Series:
         """The cells without their padding, and null where they spell missing."""

@@ -102,11 +102,11 @@ def read_table(data: Any, options: ReadOptions | None = None) -> Table:
     numbers = read_numbers(body, options.decimal, earlier.decimal, plain, earlier.units)
     headings = None if isinstance(source, Frame) else found.headings
     is_data, is_total, row_notes = find_data(body, numbers, headings, first_row)
-    is_worded = numbers.words.any(axis=1)
+    is_worded = np.asarray(numbers.words.any(axis=1))
     if not is_data.any() and not (isinstance(source, Frame) and source.is_part):
         raise InputError("The table has no rows of data: its cells are all missing, or only notes and totals.")
 
-    recogniser = Recogniser(names, options, earlier, first_row, is_data)
+    recogniser = Recogniser(names, numbers, options, earlier, first_row, is_data)
     stored = source.stored if isinstance(source, Frame) else {}
     columns = [
         recogniser.column(heading, cells, values, is_word, stored.get(heading))

@@ -8,7 +8,7 @@ from covey.tables.features.categories import CategoryStep
 from covey.tables.features.numbers import NumberStep
 from covey.tables.features.step import literal
 from covey.tables.gaps import BLANK
-from covey.tables.numbers import MAGNITUDES
+from covey.tables.numbers import LIMIT_SIGNS, MAGNITUDES
 from covey.tables.source import InputError
 from covey.tables.units import factors_into
 
@@ -87,7 +87,11 @@ def _number(cell: str, alias: str, unit: str, decimal: str) -> list[str]:
             f"CASE WHEN TYPEOF({cell}) IN ('text', 'VARCHAR') THEN {written} ELSE REPLACE({written}, '.', ',') END"
         )
     swaps = _capitals(unit) + [(currency, "") for currency in currencies] + SIGNS
-    return [*_replaced(f"LOWER({written})", alias, swaps), _with_point(alias, decimal), _cast(alias, suffixes)]
+    return [
+        *_replaced(f"LOWER(LTRIM({written}, '{LIMIT_SIGNS}= '))", alias, swaps),
+        _with_point(alias, decimal),
+        _cast(alias, suffixes),
+    ]
 
 
 def _rating(cell: str, alias: str, scale: Mapping[str, float]) -> list[str]:
