@@ -16,10 +16,8 @@ SEPARATOR = re.compile(r" [-\u2013] |: ")
 HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z][a-z])(?=[A-Z][a-z]{2})|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 YES, NO = ("yes", "y", "true", "1", "ja", "oui", "sí"), ("no", "n", "false", "0", "nein", "non")
 GRADES = {
-    r"(days|weeks|months|years|hours|minutes) \D+|(\D+ )?(visits|logins|orders|transactions|seats|children)": (
-        "few",
-        "many",
-    ),
+    r"(days|weeks|months|years|hours|minutes) \D+": ("few", "many"),
+    r"(\D+ )?(visits|logins|orders|transactions|seats|children)( per \w+)?": ("few", "many"),
     r"(\D+ )?(tenure|duration|length|distance)": ("short", "long"),
 }
 QUESTION_NUMBER = re.compile(r"^Q?[0-9]+[a-z]?[.):] +(?=\w+ \w)")
