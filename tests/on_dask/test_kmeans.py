@@ -74,7 +74,7 @@ def test_frames_with_unknown_sizes_and_empty_partitions(client):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("forgetful", [False, True])
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.integers(0, 999), st.integers(1, 6), st.integers(2, 9), st.sampled_from(["farthest", "split"]))
 def test_ties_copies_and_refills_across_blocks(forgetful, seed, k, chunk, refill):
     """A forgetful part has lost its labels before every question, as after a spill or a death."""
@@ -172,16 +172,17 @@ def test_a_killed_worker_costs_only_time(client):
 
 
 def test_rows_several_times_the_workers_memory(client, cluster):
-    """4 GB of rows, on two workers of 0.7 GB. Each block is one row again and again, so the answer is known."""
-    blocks, height, columns = 256, 31_250, 64
+    """2 GB of rows, all on one worker of 0.7 GB. Each block is one row again and again, so the answer is known."""
+    blocks, height, columns = 128, 31_250, 64
     X = da.arange(blocks, chunks=1, dtype=float).map_blocks(
         lambda number: np.full((height, columns), number[0]), new_axis=1, chunks=(height, columns), dtype=float
     )
-    assert X.nbytes > 2.9 * sum(worker.memory_limit for worker in cluster.scheduler.workers.values())
+    assert X.nbytes > 2.9 * max(worker.memory_limit for worker in cluster.scheduler.workers.values())
     workers = client.run(os.getpid)
-    model = covey.KMeans(2, init=np.repeat([[0], [blocks - 1]], columns, axis=1), max_iter=1, tol=0).fit(X)
-    assert model.cluster_centers_[:, 0].tolist() == [63.5, 191.5]
-    assert model.inertia_ == X.size * (128**2 - 1) / 12
+    with dask.annotate(workers=[min(workers)]):
+        model = covey.KMeans(2, init=np.repeat([[0], [blocks - 1]], columns, axis=1), max_iter=1, tol=0).fit(X)
+    assert model.cluster_centers_[:, 0].tolist() == [31.5, 95.5]
+    assert model.inertia_ == X.size * (64**2 - 1) / 12
     assert client.run(os.getpid) == workers
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import dask
 from distributed import Client, KilledWorker, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from covey.compute.progress import report
 from covey.compute.threads import thread_count
@@ -25,6 +26,7 @@ def connected(address: str) -> Iterator[None]:
         raise InputError(f"--scheduler must be tcp://HOST:PORT or local, not {address!r}.")
     report("connecting", 0, 1)
     with ExitStack() as stack:
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))  # or a traceback comes before our one line
         target = stack.enter_context(local_cluster()) if address == "local" else address
         try:
             client = stack.enter_context(Client(target, timeout=60 if address == "local" else PATIENCE))
