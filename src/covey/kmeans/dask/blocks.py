@@ -21,7 +21,6 @@ class Blocks(NamedTuple):
 
     def each(self, function: Callable[[np.ndarray, np.ndarray | None], Any]) -> list[Delayed]:
         """Lazily, ``function(rows, weights)`` of each block, or None for one without rows."""
-        check_versions()
         rows = self.rows.to_delayed().ravel().tolist()
         weights = [None] * len(rows) if self.weights is None else self.weights.to_delayed().tolist()
         return each(partial(_apply, function, self.spherical), range(len(rows)), rows, weights)
@@ -51,6 +50,7 @@ def columns_of(X: Any) -> Any:
 
 
 def blocks_of(X: Any, sample_weight: Any, spherical: bool) -> Blocks:
+    check_versions()
     if hasattr(X, "columns"):
         X = X.astype(np.float32 if (X.dtypes == np.float32).all() else np.float64).to_dask_array()
     rows = X if X.numblocks[1] == 1 else X.rechunk({1: -1})

@@ -20,7 +20,7 @@ def each(function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Delaye
     """As `map`, lazily. Arguments that are `Delayed` or `held` are computed first, and others pass as they are."""
     name, call = f"covey-{uuid4().hex}", partial(on_one_thread, function)
     rows = enumerate(zip(*arguments, strict=True))
-    tasks = {(name, number): Task((name, number), call, *map(_reference, row)) for number, row in rows}
+    tasks: dict[Any, Task] = {(name, number): Task((name, number), call, *map(_reference, row)) for number, row in rows}
     graph = HighLevelGraph.from_collections(name, tasks, _one_for_each_graph(chain(*arguments)))
     return [Delayed(key, graph, layer=name) for key in tasks]
 
