@@ -1,6 +1,5 @@
 """Two worker processes on loopback, each with little memory."""
 
-import dask
 import pytest
 from distributed import Client
 
@@ -22,5 +21,5 @@ def connection(cluster):
 @pytest.fixture
 def client(connection):
     connection.wait_for_workers(2, 60)
-    with dask.config.set(scheduler=connection):
+    with connection.as_current():  # With the client in Dask's config instead, a killed worker may stay dead.
         yield connection
