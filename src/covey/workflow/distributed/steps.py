@@ -21,7 +21,7 @@ from covey.workflow.distributed.tally import NO_ROW, Sieve
 from covey.workflow.distributed.writing import Written, write_parts
 from covey.workflow.gaps import with_gaps_drawn
 from covey.workflow.labelled import stem_of
-from covey.workflow.likeness import earlier_model
+from covey.workflow.likeness import earlier_model, read_like
 from covey.workflow.model import Model
 from covey.workflow.options import Options
 from covey.workflow.outputs import write_file, write_new_file
@@ -46,7 +46,7 @@ def cluster_files(
     check_options(options := Options.named(**given))
     earlier, files = earlier_model(options.like), paths_in(patterns)
     with connected(scheduler):
-        spread = open_spread(files, options.for_reading())
+        spread = open_spread(files, read_like(earlier, options.for_reading()))
         rows = spread.fair_rows(options.seed)
         cells = spread.cells(rows)
         plan = make_plan(spread.reader.typed(cells), earlier, options)
