@@ -47,6 +47,7 @@ def race(rows: Callable[[], np.ndarray], k: int, learn: Callable[[Any, np.ndarra
 
 
 def _stream(model: Any, X: np.ndarray) -> Any:
-    for start in range(0, X.shape[0], 1024):
-        model.partial_fit(X[start : start + 1024])
+    size = max(1024, 2 * model.n_clusters)
+    for start in range(0, X.shape[0], size):
+        model.partial_fit(X[start : start + size])
     return model

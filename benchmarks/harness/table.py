@@ -23,7 +23,7 @@ def row(race: Race, result: Result) -> str:
         race.name,
         _duration(result.seconds),
         ", ".join(f"{name} {_duration(seconds)}" for name, seconds in peers),
-        f"**{ratio:.3g}x**",
+        f"**{ratio:.3g}x**" if ratio < 999 else f"**{ratio:,.0f}x**",
         "" if race.target is None else f"{race.target:.3g}x" + (" (missed)" if ratio < race.target else ""),
         "" if result.peak_bytes is None else f"{result.peak_bytes / 1e6:,.1f} MB",
         result.note,
