@@ -79,7 +79,8 @@ def lloyd(rows: Rows, k: int) -> Result:
     peers = {name: lambda peer=peer: fit(peer).cluster_centers_ for name, peer in estimators.items()}
     if find_spec("faiss"):
         peers["faiss"] = _faiss_lloyd(X, start, fit(covey.KMeans).n_iter_)
-    return compete(partial(fit, covey.KMeans), peers, partial(_check_fit, X, 0.01))
+    # On whole numbers many rows tie at the start, and a peer that breaks ties by rounding goes its own way.
+    return compete(partial(fit, covey.KMeans), peers, partial(_check_fit, X, 0.01, closest=True))
 
 
 def seeding(rows: Rows, k: int) -> Result:
@@ -227,11 +228,10 @@ def _compare_sse(ours: float, peers: list[float], allowed: float) -> str:
     return f"SSE {excess:+z.3%}"
 
 
-def _check_fit(X: np.ndarray, allowed: float, model: Any, peers: dict[str, np.ndarray]) -> str:
+def _check_fit(X: np.ndarray, allowed: float, model: Any, peers: dict[str, np.ndarray], closest: bool = False) -> str:
     labels = _check_labels(X, model.cluster_centers_, model.labels_)
     sse = _errors(X, model.cluster_centers_, model.labels_).sum()
     require(np.isclose(model.inertia_, sse, 1e-9, 0), f"SSE is {sse}, but is reported as {model.inertia_}")
-    # On whole numbers many rows tie at the start, and a peer that breaks ties by rounding goes its own way.
-    closest = min((_sse(X, centres) for centres in peers.values()), key=lambda theirs: abs(theirs - sse))
-    quality = _compare_sse(sse, [closest], allowed)
+    theirs = [_sse(X, centres) for centres in peers.values()]
+    quality = _compare_sse(sse, [min(theirs, key=lambda each: abs(each - sse))] if closest else theirs, allowed)
     return f"{labels}, {quality}, {model.n_iter_} iterations"
