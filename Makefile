@@ -7,7 +7,7 @@ demo: .venv/has-base
 	$(BIN)/covey cluster examples/customers.csv
 
 test: .venv/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 check: .venv/has-check
 	$(BIN)/ruff check .

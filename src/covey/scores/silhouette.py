@@ -171,7 +171,7 @@ def _measure(space: Space, labellings: list[Labelling], picks: np.ndarray) -> np
 
     sums, values = distance_sums(space, labellings), np.empty((len(labellings), len(picks)))
     ends = np.cumsum([len(labelling.names) for labelling in labellings])[:-1]
-    height = round_up(int(min(4e6 / sums.cost, 2**20 / sums.width)) + 1, DOUBLE_LANES)
+    height = round_up(int(min(max(4e6 / sums.cost, 63), 2**20 / sums.width)) + 1, DOUBLE_LANES)
 
     def fill(start: int, stop: int) -> None:
         for first in range(start, stop, height):

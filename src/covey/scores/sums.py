@@ -21,6 +21,7 @@ from covey.compute.simd import (
     load_padded,
     minimum,
     prefetch,
+    round_up,
     store,
     where,
 )
@@ -29,6 +30,7 @@ from covey.scores.centres import Scatter
 from covey.scores.labelling import Labelling
 from covey.scores.space import Space
 
+_CACHED_BYTES = 2**19  # of rows, which meet every panel before the next ones are read
 _AHEAD = 48  # entries of each row that are on their way from memory
 
 
@@ -100,10 +102,13 @@ def _from_tiles(space: Space, slots: np.ndarray, weights: np.ndarray, width: int
     slots = slots[order]
     closes = np.append((slots[1:] != slots[:-1]).any(axis=1), True)
     cells = _Cells(take_rows(space.rows, order), weights[order], slots, closes)
+    height = round_up(max(_CACHED_BYTES // cells.rows[0].nbytes, 64), TILE_ROWS)
 
     def sums(picks: np.ndarray) -> np.ndarray:
         totals = _new_totals(picks, width)
-        _add_up(space.rows, picks, cells, space.metric, aligned((columns, DOUBLE_LANES), np.float64), totals)
+        panel, carried = aligned((columns, DOUBLE_LANES), np.float64), _new_totals(picks, 1)
+        for start in range(0, count, height):
+            _add_up(space.rows, picks, cells, start, min(start + height, count), space.metric, panel, carried, totals)
         return _by_row(totals, picks)
 
     return Sums(sums, count * (columns + 16) / 64, width)
@@ -146,12 +151,20 @@ def _add_entries(
 
 @kernel
 def _add_up(
-    rows: np.ndarray, picks: np.ndarray, cells: _Cells, metric: Metric, panel: np.ndarray, totals: np.ndarray
+    rows: np.ndarray,
+    picks: np.ndarray,
+    cells: _Cells,
+    start: int,
+    stop: int,
+    metric: Metric,
+    panel: np.ndarray,
+    carried: np.ndarray,
+    totals: np.ndarray,
 ) -> None:
     for part in range(len(totals)):
         pack(rows, picks, part * DOUBLE_LANES, panel)
-        running = full(np.float64, 0)
-        for first in range(0, len(rows), TILE_ROWS):
+        running = load(carried, (part, 0, 0))
+        for first in range(start, stop, TILE_ROWS):
             values = metric_tile(panel, cells.rows, first, metric)
             for offset in range(TILE_ROWS):
                 if first + offset < len(rows):
@@ -162,3 +175,4 @@ def _add_up(
                             slot = cells.slots[row, labelling]
                             store(totals, (part, slot, 0), load(totals, (part, slot, 0)) + running)
                         running = full(np.float64, 0)
+        store(carried, (part, 0, 0), running)
