@@ -30,16 +30,22 @@ class Written(NamedTuple):
 def write_parts(spread: Spread, model: Model, folder: Path) -> Written:
     """`folder` must lie in a scratch folder, where a worker that dies may leave a draft."""
     report("labelling", 0, 1)
+    drafts = folder.absolute().with_name(uuid4().hex)
     folder.mkdir()
-    write = partial(_write_part, model, folder.absolute(), len(str(spread.height)))
-    return combined(Written.plus, spread.each(write))
+    drafts.mkdir()
+    write = partial(_write_part, model, drafts, folder.absolute(), len(str(spread.height)))
+    try:
+        return combined(Written.plus, spread.each(write))
+    finally:
+        # Tasks outlive another's failure. They must add no file while the scratch folder is being removed.
+        drafts.rename(drafts.with_suffix(".closed"))
 
 
-def _write_part(model: Model, folder: Path, digits: int, table: Table, first_row: int) -> Written:
+def _write_part(model: Model, drafts: Path, folder: Path, digits: int, table: Table, first_row: int) -> Written:
     """A part is named by its first row, so that the order of the names is the order of the rows."""
-    if not folder.is_dir():
+    if not drafts.is_dir():
         raise InputError("A worker cannot see the folder for the results. Name an --out that all workers share.")
-    features, draft = model.features(table), folder.with_name(uuid4().hex)
+    features, draft = model.features(table), drafts / uuid4().hex
     added = model.label(table, features)
     table.labelled(added).write_parquet(draft)
     draft.replace(folder / f"part-{first_row:0{digits}}.parquet")
