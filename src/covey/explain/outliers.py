@@ -23,8 +23,7 @@ from covey.explain.pieces import (
 from covey.explain.wording import quantities, shortened, style_of, title
 from covey.tables.column import Column
 from covey.tables.features import Features, nearest_observed
-from covey.tables.features.step import checked, words_of
-from covey.tables.source import InputError
+from covey.tables.features.step import checked, refusing_damage, words_of
 
 SAMPLE, SAMPLE_VALUES, LEAST_SAMPLE = 5_000, 2**19, 500  # rows from which pieces are cut; wide tables give fewer
 BLOCK = 2**20  # values scored at once
@@ -83,15 +82,11 @@ class OutlierModel:
     @classmethod
     def from_data(cls, data: dict[str, Any], arrays: dict[str, np.ndarray]) -> "OutlierModel":
         """The reverse of `to_data`, for data that may be damaged."""
-        try:
+        with refusing_damage("The model's outlier scores are damaged"):
             saved = {item.name: checked(arrays[f"outlier_{item.name}"], np.ndarray) for item in fields(cls)[:-1]}
             model = cls(**saved, threshold=checked(data["threshold"], float))
             if not model._is_sound():
                 raise ValueError("their parts do not fit together")
-        except KeyError as error:
-            raise InputError(f"The model's outlier scores are damaged: {error} is missing.") from None
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"The model's outlier scores are damaged: {error}.") from None
         return model
 
     def _is_sound(self) -> bool:

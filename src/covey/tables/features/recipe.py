@@ -13,7 +13,7 @@ from covey.tables.features.categories import CategoryStep
 from covey.tables.features.embeddings import EmbeddingStep
 from covey.tables.features.matrix import Features
 from covey.tables.features.numbers import NumberStep
-from covey.tables.features.step import Step, checked, take
+from covey.tables.features.step import Step, checked, refusing_damage, take
 from covey.tables.features.text import TextStep, unit_length
 from covey.tables.source import InputError, listed
 
@@ -101,7 +101,7 @@ class Recipe:
     @classmethod
     def from_data(cls, data: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Recipe":
         """The reverse of `to_data`, for data that may be damaged. Nothing is run, opened or fetched."""
-        try:
+        with refusing_damage("The model's recipe is damaged", "missing or unknown"):
             steps = [STEPS[step["kind"]].from_data(step, f"step_{n}", arrays) for n, step in enumerate(data["steps"])]
             recipe = cls(
                 steps,
@@ -114,10 +114,6 @@ class Recipe:
             )
             if not recipe._is_sound():
                 raise ValueError("its parts do not fit together")
-        except KeyError as error:
-            raise InputError(f"The model's recipe is damaged: {error!s:.60} is missing or unknown.") from None
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"The model's recipe is damaged: {error}.") from None
         return recipe
 
     def _is_sound(self) -> bool:

@@ -1,6 +1,8 @@
 """What is done to one column, and how that is saved as plain data."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -8,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from covey.tables.column import Column
+from covey.tables.source import InputError
 
 # Adding and removing this rounds to a multiple of 2**-22. A change of unit, or a database's logarithm, moves only
 # digits far below that, so it cannot decide a tie between equally distant rows.
@@ -108,3 +111,14 @@ def words_of(column: Column) -> pl.Series:
     if column.words is not None:
         return column.words
     return pl.Series(column.values, nan_to_null=True).cast(pl.String).str.strip_suffix(".0")
+
+
+@contextmanager
+def refusing_damage(heading: str, absent: str = "missing") -> Iterator[None]:
+    """Turn what goes wrong in reading a part of a model into an error that names the part."""
+    try:
+        yield
+    except KeyError as error:
+        raise InputError(f"{heading}: {error!s:.60} is {absent}.") from None
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{heading}: {error}.") from None
