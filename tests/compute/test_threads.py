@@ -1,8 +1,10 @@
 import os
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,6 +71,25 @@ def test_more_callers_than_the_pool_has_threads_may_nest_blocks():
 
     with ThreadPoolExecutor(12) as callers:
         assert list(callers.map(outer, range(12), timeout=60)) == [100] * 12
+
+
+def test_every_block_runs_once_whether_helpers_are_awake_or_asleep():
+    for pause in [0] * 300 + [0.0003, 0.001, 0.01] * 20:
+        time.sleep(pause)
+        started = []
+        with using_threads(3):
+            run_blocks(lambda start, stop, started=started: started.append(start), 5, DEAR)
+        assert sorted(started) == list(range(5))
+
+
+def test_helpers_keep_nothing_of_a_finished_job():
+    rows = np.zeros(4)
+    with using_threads(4):
+        run_blocks(lambda start, stop, rows=rows: time.sleep(0.01), 4, DEAR)
+    rows, deadline = weakref.ref(rows), time.monotonic() + 30
+    while rows() is not None and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert rows() is None
 
 
 def test_a_forked_child_gets_threads_of_its_own():

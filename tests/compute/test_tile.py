@@ -6,6 +6,7 @@ from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 from strategies import matrices
 
+from covey.compute.panels import pack
 from covey.compute.simd import LANES, aligned, store
 from covey.compute.tile import (
     ABSOLUTE_DIFFERENCE,
@@ -15,7 +16,8 @@ from covey.compute.tile import (
     SQUARED_DIFFERENCE,
     TEXTBOOK_SQUARE,
     TILE_ROWS,
-    pack,
+    fold_for,
+    folded_squares,
     tile,
 )
 
@@ -45,6 +47,13 @@ def _paired_products(panel, rows, totals):
         store(totals, (offset, 0), products[offset])
 
 
+@njit
+def _folded_squares(panel, fold, rows, first, totals):
+    squares = folded_squares(panel, fold, rows, None, first)
+    for offset in range(TILE_ROWS):
+        store(totals, (offset, 0), squares[offset])
+
+
 def window(rows, first, count):
     """Past the end, the last row repeats."""
     return rows[np.minimum(np.arange(first, first + count), len(rows) - 1)].astype(np.float64)
@@ -63,6 +72,18 @@ def test_every_term_matches_numpy(data, columns):
     gaps = np.abs(met[:, None] - lanes)
     squares = (gaps**2).sum(axis=2)
     assert_allclose(totals, [squares, gaps.sum(axis=2), gaps.max(axis=2), squares, met @ lanes.T], 1e-5, 1e-5)
+
+
+@settings(max_examples=60)
+@given(st.data(), st.integers(1, 20))
+def test_a_folded_panel_gives_the_same_squares(data, columns):
+    points, rows = (data.draw(matrices(columns, most, np.float32)) for most in (LANES, 20))
+    fold, first = fold_for(len(points), LANES), data.draw(st.integers(0, len(rows) - 1))
+    padded = np.pad(points, [(0, LANES // fold - len(points)), (0, -columns % fold)])
+    panel = padded.reshape(len(padded), -1, fold).transpose(1, 0, 2).reshape(-1, LANES).copy()
+    _folded_squares(panel, fold, rows, first, totals := np.empty((TILE_ROWS, LANES), np.float32))
+    squares = ((window(rows, first, TILE_ROWS)[:, None] - points) ** 2).sum(axis=2)
+    assert_allclose(totals[:, : len(points)], squares, 1e-5, 1e-5)
 
 
 @pytest.mark.parametrize("pairs", [1, 2, 17])

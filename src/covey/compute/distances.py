@@ -11,10 +11,11 @@ from covey.compute import sparse
 from covey.compute.checks import read_only, require_memory
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric, finish, metric_tile, squared_distance
+from covey.compute.panels import pack
 from covey.compute.rows import is_sparse
 from covey.compute.simd import DOUBLE_LANES, aligned, full, maximum, minimum, store, store_some, where
 from covey.compute.threads import run_blocks
-from covey.compute.tile import TILE_ROWS, pack
+from covey.compute.tile import TILE_ROWS
 
 _STRIP = 64  # targets
 

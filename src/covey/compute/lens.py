@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.compute.jit import inline
+from covey.compute.panels import GATHERED, gather, locate
 from covey.compute.simd import convert, full, store
-from covey.compute.tile import GATHERED, gather, locate
 
 # Seen through a lens, a distance is trusted only between these: float32 squares vanish below and overflow above.
 NEAREST_SEEN = 1e-15
@@ -27,7 +27,7 @@ class Lens(NamedTuple):
 
 def lens_for(rows: np.ndarray) -> Lens:
     """Medians of a few rows, which outliers do not move. A poor lens costs time, never the answer."""
-    sample = rows[:: len(rows) // 32 + 1]
+    sample = rows[:: max(len(rows) // 512, min(len(rows) // 32, 64)) + 1]  # a 64th, but from 32 to 512
     origin = np.sort(sample, axis=0)[len(sample) // 2].astype(np.float64)
     with np.errstate(all="ignore"):
         spreads = np.sort(np.abs(sample - origin).max(axis=1))

@@ -10,7 +10,7 @@ from covey.compute.distances import finished
 from covey.compute.duplicates import first_copies
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import Metric, squared_distance
-from covey.compute.spatial import take_rows
+from covey.compute.rows import take_rows
 from covey.compute.threads import run_blocks
 from covey.compute.tile import ABSOLUTE_DIFFERENCE, LARGEST_DIFFERENCE, SQUARED_DIFFERENCE, TEXTBOOK_SQUARE, TILE_ROWS
 from covey.compute.walk import CANDIDATE, QUERY, Walk, new_walk, next_candidate, set_reach, start_walk

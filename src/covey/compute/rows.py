@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from covey.compute.checks import as_rows, read_only
+from covey.compute.threads import run_blocks
 
 
 def is_sparse(rows: Any) -> bool:
@@ -30,7 +31,15 @@ def any_rows(X: Any) -> Any:
 
 def take_rows(rows: Any, picks: np.ndarray) -> Any:
     """The picked rows, dense or sparse as they were."""
-    return rows[picks] if is_sparse(rows) else read_only(rows.take(picks, axis=0))
+    if is_sparse(rows):
+        return rows[picks]
+    taken = np.empty((len(picks), rows.shape[1]), rows.dtype)
+
+    def take(start: int, stop: int) -> None:
+        rows.take(picks[start:stop], axis=0, out=taken[start:stop], mode="wrap")  # the default mode copies `out`
+
+    run_blocks(take, len(picks), 5 + rows.shape[1] / 2)
+    return read_only(taken)
 
 
 def dense_rows(rows: Any, picks: Any) -> np.ndarray:

@@ -8,6 +8,7 @@ index is an integer or a tuple that names the first of consecutive elements.
 import math
 import operator
 from collections.abc import Callable
+from ctypes import addressof, c_char
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ FEATURES = {feature[1:] for feature in _FEATURES.split(",") if feature.startswit
 
 # A vector spans two registers on x86 and four on Arm, so that each broadcast value is used more than once.
 VECTOR_BYTES = 128 if "avx512f" in FEATURES else 64 if "avx" in FEATURES or not _TRIPLE.startswith("x86") else 32
+REGISTER_BYTES = 64 if "avx512f" in FEATURES else 32 if "avx" in FEATURES else 16
 LANES = VECTOR_BYTES // 4  # of float32 or int32
 DOUBLE_LANES = VECTOR_BYTES // 8  # of float64
 
@@ -34,7 +36,7 @@ _INT32 = ir.IntType(32)
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """An empty array that starts on a cache line, so that no vector load straddles two."""
     buffer = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, buffer, -buffer.ctypes.data % 64)
+    return np.ndarray(shape, dtype, buffer, -addressof(c_char.from_buffer(buffer.data)) % 64)
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 
 from covey.compute.checks import read_only
 from covey.compute.jit import inline, kernel
+from covey.compute.rows import take_rows
 from covey.compute.threads import run_blocks
 
 _PAIRS = 8, 64  # the fewest and most pairs of rows that choose a cell's column
@@ -26,17 +27,6 @@ def spatial_order(rows: np.ndarray, leaf: int) -> np.ndarray:
         rows, order, levels = take_rows(rows, picks), picks if order is None else order[picks], levels - _STAGE
     picks = _halve_cells(rows, leaf << levels, levels)
     return picks if order is None else order[picks]
-
-
-def take_rows(rows: np.ndarray, picks: np.ndarray) -> np.ndarray:
-    """``rows[picks]``, read-only, on every thread."""
-    taken = np.empty((len(picks), rows.shape[1]), rows.dtype)
-
-    def take(start: int, stop: int) -> None:
-        rows.take(picks[start:stop], axis=0, out=taken[start:stop], mode="clip")  # the default mode copies `out`
-
-    run_blocks(take, len(picks), 10 + rows.shape[1])
-    return read_only(taken)
 
 
 def _halve_cells(rows: np.ndarray, largest: int, times: int) -> np.ndarray:

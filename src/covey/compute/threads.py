@@ -1,11 +1,11 @@
-"""A small pool of Python threads that runs serial kernels over blocks of rows."""
+"""How many threads to use, and how serial kernels share out blocks of rows among them."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from numbers import Integral
 from typing import TypeVar
 
@@ -19,17 +19,6 @@ _WORTH_BALANCING = 2_000_000
 _LONGEST_BLOCK = 50_000_000  # Ctrl-C is heard between blocks
 
 _n_jobs: ContextVar[int | None] = ContextVar("covey_n_jobs", default=None)
-_pool: ThreadPoolExecutor
-
-
-def _new_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(max(8, os.cpu_count() or 1), thread_name_prefix="covey")
-
-
-_new_pool()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_pool)  # threads do not survive a fork
 
 
 @contextmanager
@@ -82,9 +71,10 @@ def run_blocks(
         finally:
             deque(waiting, maxlen=0)  # after an error or Ctrl-C, leave the others nothing to start
 
-    helpers = [_pool.submit(work_through, None) for _ in range(min(threads, len(starts)) - 1)]
-    work_through(step)
-    for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+    if helpers := min(threads, len(starts)) - 1:
+        from covey.compute.crew import with_helpers  # it loads Numba, which checking input does not need
+
+        with_helpers(partial(work_through, step), partial(work_through, None), helpers)
+    else:
+        work_through(step)
     return [results[start] for start in starts]

@@ -24,16 +24,13 @@ from covey.compute.simd import (
     intrinsic,
     larger,
     length,
-    prefetch,
     read,
     read_some,
     shuffle,
-    store,
 )
 
 # Enough independent sums to hide the latency of a multiply-add, and few enough to stay in registers.
 TILE_ROWS = 8 if "avx512f" in FEATURES else 4
-GATHERED = 4  # columns that are read and transposed at a time
 
 # What the tile accumulates over the columns.
 SQUARED_DIFFERENCE = 0
@@ -85,7 +82,7 @@ _TERMS: dict[int, Callable[..., Any]] = {
 }
 
 
-def _row_numbers(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> list[Any]:
+def row_numbers(context: Any, builder: Any, kinds: Any, values: Any, count: int) -> list[Any]:
     """`count` row numbers from ``(rows, picks, first)``. Past the end, the last one repeats."""
     (rows_kind, picks_kind, _), (rows, picks, first) = kinds, values
     direct = picks_kind == types.none
@@ -110,24 +107,37 @@ def _deal_columns(builder: Any, columns: Any, chains: int, add_column: Callable[
             add_column(builder.add(builder.sub(columns, left), extra.index), 0)
 
 
-def _fetcher(context: Any, builder: Any, kinds: Any, values: Any, height: int) -> Callable[[Any], None]:
-    """Fetches the rows after those at ``(rows, picks, first)``: a little at each column, so that no load waits."""
+def _fetcher(context: Any, builder: Any, kinds: Any, values: Any, height: int, fold: int) -> Callable[[Any], None]:
+    """Fetches the rows after those at ``(rows, picks, first)``: a little at each step, so that no load waits."""
     following = [*values[:2], builder.add(values[2], values[2].type(height))]
     starts = [
         address(context, builder, kinds[0], values[0], [number, number.type(0)])
-        for number in _row_numbers(context, builder, kinds, following, height)
+        for number in row_numbers(context, builder, kinds, following, height)
     ]
-    table = cgutils.alloca_once_value(builder, cgutils.pack_array(builder, starts))
+    table, line = (
+        cgutils.alloca_once_value(builder, cgutils.pack_array(builder, starts)),
+        512 // kinds[0].dtype.bitwidth,
+    )
 
-    def fetch(column: Any) -> None:
-        turn = builder.urem(column, column.type(height))
+    def fetch(step: Any) -> None:
+        turn = builder.urem(step, step.type(height))
         start = builder.load(builder.gep(table, [turn.type(0), turn]))
-        emit_prefetch(builder, builder.gep(start, [column]))
+        column = step if height * fold <= line else builder.mul(builder.sub(step, turn), step.type(fold))
+        for ahead in range(0, height * fold, line):
+            emit_prefetch(builder, builder.gep(start, [builder.add(column, column.type(ahead))]))
 
     return fetch
 
 
-def _tile_of(height: int, chains: int = 1, streaming: bool = False) -> Callable[..., Any]:
+def _unfolded(builder: Any, sums: Any, fold: int, add: Callable[..., Any]) -> Any:
+    """Add up each run of `fold` lanes. The results repeat to fill the vector."""
+    lanes = sums.type.count
+    for _ in range(fold.bit_length() - 1):
+        sums = add(*(shuffle(builder, sums, sums, range(side, sums.type.count, 2)) for side in (0, 1)))
+    return shuffle(builder, sums, sums, [lane % sums.type.count for lane in range(lanes)])
+
+
+def _tile_of(height: int, chains: int = 1, streaming: bool = False, fold: int = 1) -> Callable[..., Any]:
     @intrinsic
     def tile(_: Any, panel: Any, rows: Any, picks: Any, first: Any, term: Any) -> Any:
         """Accumulate `term` over the panel's columns, between its lanes and each of `height` rows.
@@ -141,29 +151,47 @@ def _tile_of(height: int, chains: int = 1, streaming: bool = False) -> Callable[
         result = types.UniTuple(vector, height)
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            kind = context.get_value_type(vector)
-            numbers = _row_numbers(context, builder, signature.args[1:4], arguments[1:4], height)
+            kind, named = (
+                context.get_value_type(vector),
+                (context, builder, signature.args[1:4], arguments[1:4], height),
+            )
+            numbers, fetch = row_numbers(*named), _fetcher(*named, fold) if streaming else None
             paired = term.literal_value == PAIRED_PRODUCT
             zeros = ir.Constant(ir.VectorType(ir.IntType(32), vector.lanes) if paired else kind, None)
             totals = [[cgutils.alloca_once_value(builder, zeros) for _ in numbers] for _ in range(chains)]
-            fetch = _fetcher(context, builder, signature.args[1:4], arguments[1:4], height) if streaming else None
 
-            def add_column(column: Any, chain: int) -> None:
+            def spread(number: Any, step: Any, left: Any) -> Any:
+                """A row's values for this step, repeated across the lanes. Only `left` exist, unless that is None."""
+                at = address(context, builder, rows, arguments[1], [number, builder.mul(step, step.type(fold))])
+                if fold == 1:
+                    return broadcast(
+                        builder, context.cast(builder, builder.load(at), rows.dtype, panel.dtype), kind.count
+                    )
+                padding = ir.Constant(ir.VectorType(kind.element, fold), None)
+                run = read(builder, at, kind.element, fold) if left is None else read_some(builder, at, left, padding)
+                return shuffle(builder, run, run, [lane % fold for lane in range(kind.count)])
+
+            def add_step(step: Any, chain: int, left: Any = None) -> None:
                 if fetch:
-                    fetch(column)
-                at = address(context, builder, panel, arguments[0], [column, column.type(0)], vector.lanes)
-                lanes = read(builder, at, context.get_data_type(panel.dtype), vector.lanes)
+                    fetch(step)
+                at = address(context, builder, panel, arguments[0], [step, step.type(0)], vector.lanes)
+                lanes = read(builder, at, kind.element, vector.lanes)
                 for number, total in zip(numbers, totals[chain], strict=True):
-                    value = builder.load(address(context, builder, rows, arguments[1], [number, column]))
-                    value = broadcast(builder, context.cast(builder, value, rows.dtype, vector.dtype), vector.lanes)
-                    builder.store(accumulate(builder, builder.load(total), lanes, value), total)
+                    builder.store(accumulate(builder, builder.load(total), lanes, spread(number, step, left)), total)
 
-            _deal_columns(builder, length(context, builder, panel, arguments[0]), chains, add_column)
+            steps = length(context, builder, panel, arguments[0])
+            if fold == 1:
+                _deal_columns(builder, steps, chains, add_step)
+            else:
+                last = builder.sub(steps, steps.type(1))
+                _deal_columns(builder, last, chains, add_step)
+                columns = length(context, builder, rows, arguments[1], 1)
+                add_step(last, 0, builder.sub(columns, builder.mul(last, last.type(fold))))
             join = partial(larger, builder) if term.literal_value == LARGEST_DIFFERENCE else builder.fadd
+            join = builder.add if paired else join
             sums = [reduce(join, map(builder.load, parts)) for parts in zip(*totals, strict=True)]
-            return context.make_tuple(
-                builder, result, [builder.sitofp(each, kind) for each in sums] if paired else sums
-            )
+            sums = [_unfolded(builder, each, fold, join) for each in sums]
+            return context.make_tuple(builder, result, [builder.sitofp(it, kind) if paired else it for it in sums])
 
         return result(panel, rows, picks, types.intp, term), generate
 
@@ -174,57 +202,28 @@ tile = _tile_of(TILE_ROWS)
 streaming_tile = _tile_of(TILE_ROWS, streaming=True)  # for rows that are too many for the cache
 row_tile = _tile_of(1)  # for a row that has no company
 rough_row_tile = _tile_of(1, chains=4)  # faster, since no sum waits for the last, but it rounds differently
+_halved_tile, _quartered_tile = (_tile_of(TILE_ROWS, streaming=True, fold=fold) for fold in (2, 4))
 
 
-@intrinsic
-def locate(_: Any, rows: Any, picks: Any, first: Any, panel: Any) -> Any:
-    """The addresses of as many rows as `panel` has lanes, named as for `tile`."""
-    result = types.UniTuple(types.CPointer(rows.dtype), Vector(panel.dtype).lanes)
+def fold_for(points: int, lanes: int) -> int:
+    """So few points would leave lanes idle, so each takes this many, for as many columns at a time.
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        numbers = _row_numbers(context, builder, signature.args[:3], arguments[:3], len(result))
-        starts = [address(context, builder, rows, arguments[0], [number, number.type(0)]) for number in numbers]
-        return context.make_tuple(builder, result, starts)
-
-    return result(rows, picks, types.intp, panel), generate
+    A *folded* panel holds a point's column at ``[column // fold, point * fold + column % fold]``, padded with zeros.
+    """
+    return 4 if 4 * points <= lanes else 2 if 2 * points <= lanes else 1
 
 
-@intrinsic
-def gather(_: Any, starts: Any, column: Any, columns: Any) -> Any:
-    """`GATHERED` columns of located rows, from `column` on: one vector a column, and zeros past the last."""
-    dtype, vector = starts.dtype.dtype, Vector(starts.dtype.dtype, len(starts))
-    result = types.UniTuple(vector, GATHERED)
+def _for_any_fold(term: int) -> Any:
+    @inline
+    def measure(panel: np.ndarray, fold: int, rows: np.ndarray, picks: np.ndarray | None, first: int) -> Any:
+        """As `streaming_tile`, for a folded panel of the rows' type. Lanes past the points repeat the others."""
+        if fold == 4:
+            return _quartered_tile(panel, rows, picks, first, term)
+        if fold == 2:
+            return _halved_tile(panel, rows, picks, first, term)
+        return streaming_tile(panel, rows, picks, first, term)
 
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        left = builder.sub(arguments[2], arguments[1])
-        zeros = ir.Constant(ir.VectorType(context.get_data_type(dtype), GATHERED), None)
-        places = (builder.gep(start, [arguments[1]]) for start in cgutils.unpack_tuple(builder, arguments[0]))
-        parts = [read_some(builder, at, left, zeros) for at in places]
-        while len(parts) > 1:
-            joined = range(2 * parts[0].type.count)
-            parts = [shuffle(builder, low, high, joined) for low, high in zip(parts[::2], parts[1::2], strict=True)]
-        (block,) = parts
-        columns = [shuffle(builder, block, block, range(at, block.type.count, GATHERED)) for at in range(GATHERED)]
-        return context.make_tuple(builder, result, columns)
-
-    return result(starts, types.intp, types.intp), generate
+    return measure
 
 
-@inline
-def prefetch_row(rows: np.ndarray, row: int) -> None:
-    """Start fetching a row's first cache lines and its last. The CPU follows a long row by itself."""
-    last, line = rows.shape[1] - 1, 64 // rows.itemsize
-    prefetch(rows, (row, 0))
-    prefetch(rows, (row, min(line, last)))
-    prefetch(rows, (row, last))
-
-
-@inline
-def pack(rows: np.ndarray, picks: np.ndarray | None, first: int, panel: np.ndarray) -> None:
-    """Fill the panel's lanes with rows, named as for `tile`."""
-    starts = locate(rows, picks, first, panel)
-    for column in range(0, len(panel), GATHERED):
-        values = gather(starts, column, len(panel))
-        for offset in range(GATHERED):
-            if column + offset < len(panel):
-                store(panel, (column + offset, 0), values[offset])
+folded_squares, folded_products = map(_for_any_fold, (SQUARED_DIFFERENCE, PAIRED_PRODUCT))

@@ -6,8 +6,9 @@ import numpy as np
 
 from covey.compute.jit import inline
 from covey.compute.metrics import Metric, finish, metric_tile
+from covey.compute.panels import pack
 from covey.compute.simd import DOUBLE_LANES, aligned, full, least, load, load_padded, total
-from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, pack
+from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS
 from covey.hierarchy.methods import GREATEST, MEAN, Method, shares
 from covey.hierarchy.squares import combined
 

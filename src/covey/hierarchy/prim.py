@@ -5,9 +5,9 @@ import numpy as np
 from covey.compute.distances import finished
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric, rough_metric_row
+from covey.compute.panels import pack
 from covey.compute.progress import report
 from covey.compute.simd import DOUBLE_LANES, aligned, bits, full, least, load, lowest_bit, minimum, store, where
-from covey.compute.tile import pack
 from covey.hierarchy.merges import Merges
 
 _VALUES_BETWEEN_REPORTS = 2**28

@@ -6,6 +6,7 @@ import numpy as np
 
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import Metric, finish, metric_row, metric_tile
+from covey.compute.panels import pack
 from covey.compute.simd import (
     DOUBLE_LANES,
     bits,
@@ -19,7 +20,7 @@ from covey.compute.simd import (
     store_some,
     where,
 )
-from covey.compute.tile import TILE_ROWS, pack
+from covey.compute.tile import TILE_ROWS
 
 GIVEN = Metric(-1)  # the values are a square matrix of distances
 UNSTARTED, DONE = -1, -2

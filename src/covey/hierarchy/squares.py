@@ -7,9 +7,10 @@ import numpy as np
 from covey.compute.checks import read_only, require_memory, safe_exponent
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import Metric, finish, lifted_to_zero, metric_tile
+from covey.compute.panels import GATHERED, gather, locate, pack
 from covey.compute.simd import DOUBLE_LANES, aligned, full, load, maximum, round_up, store
 from covey.compute.threads import run_blocks
-from covey.compute.tile import GATHERED, TILE_ROWS, gather, locate, pack
+from covey.compute.tile import TILE_ROWS
 
 
 class Groups(NamedTuple):

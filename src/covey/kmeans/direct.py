@@ -11,7 +11,7 @@ from covey.compute.metrics import squared_distance
 from covey.compute.rows import take_rows
 from covey.compute.simd import VECTOR_BYTES, aligned, bits, least, load, lowest_bit, store
 from covey.compute.threads import run_blocks
-from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, streaming_tile
+from covey.compute.tile import TILE_ROWS, fold_for, folded_squares
 
 _SHORTEST_ROW = 256  # bytes
 _TIED = -1
@@ -22,7 +22,8 @@ _ROUNDING, _UNDERFLOW = 2.0**-50, 1e-300  # of a float64 sum of squares: for eac
 class _Targets(NamedTuple):
     """In the rows' type. A centre can be the nearest only if its square is within ``least * factor + margin``."""
 
-    panel: np.ndarray  # [column, centre]
+    panel: np.ndarray  # [column, centre], but folded
+    fold: int
     factor: np.floating
     margin: np.floating
 
@@ -59,12 +60,13 @@ class DirectSearch:
     def _label(self, centres: np.ndarray) -> int:
         rows, columns, kind = self.rows, self.rows.shape[1], np.finfo(self.rows.dtype)
         dtype, lanes = rows.dtype.type, VECTOR_BYTES // rows.itemsize
-        panel = aligned((columns, lanes), dtype)
-        panel[:] = np.inf
+        fold = fold_for(len(centres), lanes)
+        panel = aligned((-(-columns // fold), lanes), dtype)
+        panel[-1], panel[:, len(centres) * fold :] = 0, np.inf
         growth = (1 + float(kind.eps)) ** (2 * columns + 8)
-        margin = 4 * _fill_panel(centres, panel) * (1 + 1 / _SHARE) + 4 * columns * float(kind.tiny)
+        margin = 4 * _fill_panel(centres, panel, fold) * (1 + 1 / _SHARE) + 4 * columns * float(kind.tiny)
         with np.errstate(over="ignore"):
-            targets = _Targets(panel, dtype(growth * (1 + _SHARE)), dtype(growth * margin))
+            targets = _Targets(panel, fold, dtype(growth * (1 + _SHARE)), dtype(growth * margin))
 
         def label(start: int, stop: int) -> int:
             squares = aligned((TILE_ROWS, lanes), dtype)
@@ -74,14 +76,15 @@ class DirectSearch:
 
 
 @kernel
-def _fill_panel(centres: np.ndarray, panel: np.ndarray) -> float:
+def _fill_panel(centres: np.ndarray, panel: np.ndarray, fold: int) -> float:
     """Give the largest squared distance by which rounding moved a centre."""
     largest = 0.0
-    for centre in range(np.uint64(len(centres))):
+    for centre in range(len(centres)):
         moved = 0.0
-        for column in range(np.uint64(len(panel))):
-            panel[column, centre] = centres[centre, column]
-            moved += (panel[column, centre] - centres[centre, column]) ** 2
+        for column in range(centres.shape[1]):
+            at = np.uint64(column >> lowest_bit(fold)), np.uint64(centre * fold + (column & fold - 1))
+            panel[at] = centres[centre, column]
+            moved += (panel[at] - centres[centre, column]) ** 2
         largest = max(largest, moved)
     return largest
 
@@ -91,13 +94,13 @@ def _label(rows: np.ndarray, centres: np.ndarray, targets: _Targets, squares: np
     """Give the count of tied rows."""
     tied = 0
     for first in range(0, len(rows), TILE_ROWS):
-        sums = streaming_tile(targets.panel, rows, None, first, SQUARED_DIFFERENCE)
+        sums = folded_squares(targets.panel, targets.fold, rows, None, first)
         for offset in range(TILE_ROWS):
             store(squares, (offset, 0), sums[offset])
         for offset in range(min(TILE_ROWS, len(rows) - first)):
             row, values = np.uint64(first + offset), load(squares, (offset, 0))
             limit = least(values) * targets.factor + targets.margin
-            close = bits(values <= limit)
+            close = bits(values <= limit) & (1 << len(centres)) - 1
             labels[row] = lowest_bit(close)
             if close & (close - 1) or not limit < np.inf:
                 labels[row] = _settle(rows, row, centres, close)

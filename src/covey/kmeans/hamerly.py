@@ -9,6 +9,7 @@ from covey.compute.distances import nearest
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import FARTHEST_SEEN, NEAREST_SEEN, ROUND_DOWN, ROUND_UP, Lens, lens_for, pack_seen
 from covey.compute.metrics import Metric
+from covey.compute.panels import pack, prefetch_row
 from covey.compute.quantised import NORM, STEP, quantise, relative_error
 from covey.compute.simd import (
     LANES,
@@ -27,7 +28,7 @@ from covey.compute.simd import (
     where,
 )
 from covey.compute.threads import run_blocks, using_threads
-from covey.compute.tile import PAIRED_PRODUCT, PRODUCT, TEXTBOOK_SQUARE, TILE_ROWS, pack, prefetch_row, tile
+from covey.compute.tile import PAIRED_PRODUCT, PRODUCT, TEXTBOOK_SQUARE, TILE_ROWS, tile
 
 _CHUNK = 2048  # rows sifted at a time
 

@@ -12,9 +12,10 @@ import numpy as np
 from covey.compute.checks import require_memory
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import squared_distance
+from covey.compute.panels import pack, prefetch_row
 from covey.compute.simd import DOUBLE_LANES, aligned, bits, full, load, lowest_bit, minimum, round_up, store, where
 from covey.compute.threads import run_blocks
-from covey.compute.tile import TEXTBOOK_SQUARE, TILE_ROWS, pack, prefetch_row, tile
+from covey.compute.tile import TEXTBOOK_SQUARE, TILE_ROWS, tile
 
 _AHEAD = 16  # rows fetched early, since a cluster's rows lie all over memory
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import squared_distance
+from covey.compute.panels import pack
 from covey.compute.simd import (
     DOUBLE_LANES,
     aligned,
@@ -22,7 +23,7 @@ from covey.compute.simd import (
     where,
 )
 from covey.compute.threads import run_blocks
-from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, pack, tile
+from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS, tile
 
 PIECES = 3  # two halves, and one for rows that fit neither
 MASS, ERROR, GAIN, ODD = range(4)

@@ -7,6 +7,7 @@ import numpy as np
 
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import two_sum
+from covey.compute.panels import prefetch_row
 from covey.compute.rows import is_sparse
 from covey.compute.simd import (
     DOUBLE_LANES,
@@ -29,7 +30,6 @@ from covey.compute.simd import (
 )
 from covey.compute.sparse import Csr, as_csr
 from covey.compute.threads import run_blocks
-from covey.compute.tile import prefetch_row
 
 _CHUNK = 16384  # rows compared at a time
 _AHEAD = 16  # rows fetched before they are needed
@@ -40,10 +40,11 @@ class _Ledger(NamedTuple):
     """Rows are counted in a fixed number of parts, so that the threads that share them out cannot change a sum."""
 
     counted: np.ndarray  # [row], the cluster in which it is counted
-    sums: np.ndarray  # [part, cluster, value or error, column]; rows are padded with ones, so the last is the weight
+    sums: np.ndarray  # [part, cluster, value or error, column]; the weight follows the last column
     sizes: np.ndarray  # [part, cluster], in rows that have any weight
     moved: np.ndarray  # [part], the weight that the last update moved
     part_rows: int
+    columns: int
 
 
 class Sums(NamedTuple):
@@ -77,12 +78,16 @@ class Totals:
     Means are therefore correctly rounded, whatever the order of the moves.
     """
 
+    movers: int  # rows that moved in the last update
+
     def __init__(self, rows: Any, weights: np.ndarray, clusters: int) -> None:
         self.dense = None if is_sparse(rows) else rows
         self.sparse = as_csr(rows) if is_sparse(rows) else None
         self.weights, self.columns = weights, rows.shape[1]
         count, self.row_size = rows.shape[0], rows.size / rows.shape[0]  # a sparse matrix counts its non-zeros
-        parts = min(16, 2 ** min(count // 8192, rows.size // (96 * clusters * rows.shape[1])).bit_length())
+        parts = min(
+            16, 2 ** min(count // 8192 + rows.size // 2**19, rows.size // (96 * clusters * rows.shape[1])).bit_length()
+        )
         width = round_up(rows.shape[1] + 1, DOUBLE_LANES)
         self.ledger = _Ledger(
             np.empty(count, np.int32),
@@ -90,6 +95,7 @@ class Totals:
             np.empty((parts, clusters), np.int64),
             np.empty(parts),
             -(-count // parts),
+            self.columns,
         )
         self.peaks = np.empty((clusters, 2))
         self.sizes = np.empty(clusters, np.int64)
@@ -98,16 +104,19 @@ class Totals:
     def update(self, labels: np.ndarray) -> float:
         """Follow the new labels, and give the weight of the rows that moved."""
 
-        def move(start: int, stop: int) -> None:
-            _move(start, stop, self.dense, self.sparse, self.weights, labels, self.ledger, np.empty(_CHUNK, np.uint64))
+        def move(start: int, stop: int) -> int:
+            picks = np.empty(_CHUNK, np.uint64)
+            return _move(start, stop, self.dense, self.sparse, self.weights, labels, self.ledger, picks)
 
-        run_blocks(move, len(self.ledger.moved), self.ledger.part_rows * (1 + self.row_size / 50))
+        parts = len(self.ledger.moved)
+        cost = len(labels) / 4 + self.movers * (20 + self.row_size / 2)  # about as many will move as last did
+        self.movers = sum(run_blocks(move, parts, cost / parts))
         np.add.reduce(self.ledger.sizes, out=self.sizes)
         return sum(self.ledger.moved.tolist())
 
     @property
     def cluster_weights(self) -> np.ndarray:
-        return self.ledger.sums[..., -1].sum(axis=2).sum(axis=0)
+        return self.ledger.sums[..., self.columns].sum(axis=2).sum(axis=0)
 
     def means(self, centres: np.ndarray) -> np.ndarray:
         """The mean of each cluster. An empty one keeps its centre."""
@@ -130,6 +139,7 @@ class Totals:
         return reduce(Sums.plus, (Sums(sums[:, 0], sums[:, 1], sizes) for sums, sizes in parts))
 
     def _clear(self) -> None:
+        self.movers = len(self.weights)
         self.ledger.counted[:], self.ledger.sums[:], self.ledger.sizes[:], self.peaks[:] = -1, 0, 0, 0
 
 
@@ -150,12 +160,14 @@ def _move(
     labels: np.ndarray,
     ledger: _Ledger,
     picks: np.ndarray,
-) -> None:
-    """Take the moved rows of these parts out of their old clusters, and into their new ones."""
+) -> int:
+    """Take the moved rows of these parts out of their old clusters, and into their new ones. Give their count."""
+    movers = 0
     for part in range(start, stop):
         moved, end = 0.0, min((part + 1) * ledger.part_rows, len(labels))
         for chunk in range(part * ledger.part_rows, end, _CHUNK):
             count = _pick_moved(chunk, min(chunk + _CHUNK, end), labels, ledger.counted, picks)
+            movers += count
             for place in range(-_AHEAD, count):
                 if place + _AHEAD < count:
                     coming = picks[np.uint64(place + _AHEAD)]
@@ -172,10 +184,12 @@ def _move(
                         if dense is not None:
                             _add_row(dense, row, following, sign * weights[row], ledger.sums, part, np.uint32(cluster))
                         if sparse is not None:
+                            _add_weight(sign * weights[row], ledger.sums[part, cluster], ledger.columns)
                             _add_sparse_row(sparse, row, sign * weights[row], ledger.sums[part, cluster])
                 ledger.counted[row] = labels[row]
                 moved += weights[row]
         ledger.moved[part] = moved
+    return movers
 
 
 @inline
@@ -197,7 +211,9 @@ def _pick_moved(start: int, stop: int, labels: np.ndarray, counted: np.ndarray, 
 def _add_row(
     rows: np.ndarray, row: int, following: int, weight: float, sums: np.ndarray, part: int, cluster: int
 ) -> None:
-    for column in range(0, sums.shape[3], DOUBLE_LANES):
+    if rows.shape[1] % DOUBLE_LANES == 0:  # otherwise the row's padding of ones counts the weight
+        _add_weight(weight, sums[part, cluster], rows.shape[1])
+    for column in range(0, rows.shape[1], DOUBLE_LANES):
         for half in 0, DOUBLE_LANES // 2:  # the CPU does not look ahead of masked loads
             prefetch(rows, (following, min(column + half, rows.shape[1] - 1)))
         values = load_padded(rows, (row, column), 1)
@@ -209,8 +225,13 @@ def _add_row(
 
 
 @inline
+def _add_weight(weight: float, sums: np.ndarray, columns: int) -> None:
+    at = np.uint64(columns)
+    sums[0, at], sums[1, at] = two_sum(sums[0, at], sums[1, at], weight)
+
+
+@inline
 def _add_sparse_row(rows: Csr, row: int, weight: float, sums: np.ndarray) -> None:
-    sums[0, -1], sums[1, -1] = two_sum(sums[0, -1], sums[1, -1], weight)
     for place in range(rows.starts[row], rows.starts[np.int64(row) + 1]):
         column, term = np.uint64(rows.columns[place]), rows.values[place] * weight
         error = sums[1, column] + fma(rows.values[place], weight, -term)
@@ -233,7 +254,7 @@ def _divide(start: int, stop: int, sums: np.ndarray, sizes: np.ndarray, peaks: n
     for cluster in range(start, stop):
         if sizes[cluster]:
             totals, errors = _sum_parts(sums, cluster, sums.shape[3] - DOUBLE_LANES)
-            weight, weight_error = totals[DOUBLE_LANES - 1], errors[DOUBLE_LANES - 1]
+            weight, weight_error = totals[columns % DOUBLE_LANES], errors[columns % DOUBLE_LANES]
             inverse, lowest = 1 / (weight + weight_error), full(np.float64, 0)
             for column in range(0, columns, DOUBLE_LANES):
                 totals, errors = _sum_parts(sums, cluster, column)

@@ -25,7 +25,7 @@ from covey.compute.simd import (
     where,
 )
 from covey.compute.threads import run_blocks
-from covey.compute.tile import PAIRED_PRODUCT, TILE_ROWS, streaming_tile
+from covey.compute.tile import TILE_ROWS, fold_for, folded_products
 
 _CHUNK = 256  # rows sifted at a time
 _FAR = np.float32(1e37)
@@ -36,7 +36,8 @@ _ZERO = np.float32(0)
 class _Targets(NamedTuple):
     """The centres as the filter meets them: in panels of neighbours, with one or more panels to a group."""
 
-    panels: np.ndarray  # [panel, pair of columns, lane]
+    panels: np.ndarray  # [panel, pair of columns, lane], but folded
+    fold: int
     steps: np.ndarray  # [slot], doubled, where slot = panel * LANES + lane
     norms: np.ndarray  # [slot]
     centre_at: np.ndarray  # [slot]
@@ -95,8 +96,10 @@ class YinyangSearch:
         per_group = math.ceil(panels / (columns // 2))  # so that bounds take no more room than the int16 rows
         groups = math.ceil(panels / per_group)
         order = _neighbours_together(centres) if len(self.rows) > 64 * count else np.arange(count)
+        fold = fold_for(count, LANES)
         self.targets = _Targets(
-            aligned((panels, (columns + 1) // 2, LANES), np.float32),
+            aligned((panels, math.ceil(columns / 2 / fold), LANES), np.float32),
+            fold,
             np.zeros(panels * LANES, np.float32),
             np.full(panels * LANES, _FAR),
             order,
@@ -106,6 +109,7 @@ class YinyangSearch:
             per_group,
             product_error(columns),
         )
+        self.targets.panels[:, -1] = 0
         upper = np.full(round_up(len(self.rows), LANES), -np.inf, np.float32)
         upper[: len(self.rows)] = np.inf
         self.bounds = _Bounds(self.labels, upper, np.zeros((len(upper) // LANES, groups, LANES), np.float32))
@@ -151,8 +155,9 @@ def _aim(coarse: np.ndarray, centres: np.ndarray, previous: np.ndarray, scale: f
             2 * coarse[centre, STEP],
             coarse[centre, NORM] * _SHRINK - NEAREST_SEEN**2,
         )
-        for pair in range(targets.panels.shape[1]):
-            targets.panels[slot // LANES, pair, slot % LANES] = coarse[centre, pair]
+        for pair in range(coarse.shape[1] + STEP):
+            lane = slot % LANES * targets.fold + (pair & targets.fold - 1)
+            targets.panels[slot // LANES, pair >> lowest_bit(targets.fold), lane] = coarse[centre, pair]
         for column in range(centres.shape[1]):
             previous[centre, column] = centres[centre, column]
 
@@ -232,7 +237,7 @@ def _meet_group(
     for panel in range(opening, min(opening + targets.panels_per_group, len(targets.panels))):
         steps, norms = load(targets.steps, panel * LANES), load(targets.norms, panel * LANES)
         for first in range(0, len(picks), TILE_ROWS):
-            products = streaming_tile(targets.panels[panel], coarse, picks, first, PAIRED_PRODUCT)
+            products = folded_products(targets.panels[panel], targets.fold, coarse, picks, first)
             for offset in range(TILE_ROWS):
                 if first + offset < len(picks):
                     row = picks[np.uint64(first + offset)]

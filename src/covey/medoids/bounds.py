@@ -6,10 +6,11 @@ from covey.compute.checks import read_only
 from covey.compute.jit import kernel
 from covey.compute.lens import NEAREST_SEEN, lens_for
 from covey.compute.metrics import Metric, finish
+from covey.compute.panels import GATHERED, gather, locate, pack
 from covey.compute.quantised import NORM, STEP, quantise, relative_error
 from covey.compute.simd import LANES, aligned, load, maximum, round_up, store
 from covey.compute.threads import run_blocks
-from covey.compute.tile import GATHERED, PAIRED_PRODUCT, TILE_ROWS, gather, locate, pack, tile
+from covey.compute.tile import PAIRED_PRODUCT, TILE_ROWS, tile
 
 _FLOAT32_SLACK = 2.0**-20  # for rounding in the bound's own arithmetic
 

@@ -12,6 +12,7 @@ import numpy as np
 from covey.compute.distances import Nearest
 from covey.compute.jit import inline, kernel
 from covey.compute.metrics import Metric, finish, metric_tile
+from covey.compute.panels import pack
 from covey.compute.simd import (
     DOUBLE_LANES,
     LANES,
@@ -25,7 +26,7 @@ from covey.compute.simd import (
     store,
 )
 from covey.compute.threads import run_blocks
-from covey.compute.tile import TILE_ROWS, pack
+from covey.compute.tile import TILE_ROWS
 
 _AHEAD = 8  # rows; the CPU does not foresee a stride of a whole matrix row
 

@@ -10,7 +10,7 @@ from covey.compute.distances import pairwise
 from covey.compute.lens import lens_for
 from covey.compute.metrics import Metric
 from covey.compute.progress import on_progress, report
-from covey.compute.spatial import take_rows
+from covey.compute.rows import take_rows
 from covey.compute.tile import ABSOLUTE_DIFFERENCE
 from covey.scores.centres import Scatter
 from covey.scores.labelling import Labelling

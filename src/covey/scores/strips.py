@@ -9,11 +9,12 @@ from covey.compute.checks import read_only
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import NEAREST_SEEN, Lens
 from covey.compute.metrics import Metric, finish, metric_tile
+from covey.compute.panels import pack
 from covey.compute.progress import report
 from covey.compute.quantised import NORM, STEP, quantise, relative_error
 from covey.compute.simd import LANES, VECTOR_BYTES, aligned, full, load, maximum, round_up, sqrt, store, total
 from covey.compute.threads import run_blocks, using_threads
-from covey.compute.tile import PAIRED_PRODUCT, TILE_ROWS, pack, tile
+from covey.compute.tile import PAIRED_PRODUCT, TILE_ROWS, tile
 from covey.scores.labelling import Labelling
 
 _TALLEST = 512  # rows in a strip

@@ -10,6 +10,7 @@ from covey.compute.checks import read_only
 from covey.compute.distances import pairwise
 from covey.compute.jit import kernel
 from covey.compute.metrics import Metric, finish, metric_tile
+from covey.compute.panels import GATHERED, gather, locate, pack
 from covey.compute.rows import is_sparse, take_rows
 from covey.compute.simd import (
     DOUBLE_LANES,
@@ -25,7 +26,7 @@ from covey.compute.simd import (
     store,
     where,
 )
-from covey.compute.tile import GATHERED, SQUARED_DIFFERENCE, TILE_ROWS, gather, locate, pack
+from covey.compute.tile import SQUARED_DIFFERENCE, TILE_ROWS
 from covey.scores.centres import Scatter
 from covey.scores.labelling import Labelling
 from covey.scores.space import Space

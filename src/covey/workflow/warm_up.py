@@ -15,7 +15,7 @@ from scipy.spatial.distance import pdist
 import covey
 from covey.compute.cache import cache_folder
 from covey.compute.progress import report
-from covey.compute.threads import thread_count, using_threads
+from covey.compute.threads import run_blocks, thread_count, using_threads
 from covey.hierarchy.methods import METHODS
 
 _DTYPES = np.float64, np.float32
@@ -26,6 +26,7 @@ def warm_up() -> Path:
     """Fill the cache, and give its folder. Numba compiles on one core, so each core gets a process."""
     folder = cache_folder()
     jobs = [_linkage, _k_means, _neighbours, _medoids, _mini_batches, _top_down, _scores, _sparse_rows, _limits, _table]
+    jobs.append(_helpers)
     workers, stop_at_once = min(thread_count(), len(jobs)), (signal.SIGINT, signal.SIG_DFL)
     with ProcessPoolExecutor(workers, get_context("spawn"), signal.signal, stop_at_once) as pool:
         for done, _ in enumerate(pool.map(_quietly, jobs), 1):
@@ -41,6 +42,11 @@ def _quietly(job: Callable[[], None]) -> None:
 def _rows(count: int, columns: int, dtype: type = np.float64) -> np.ndarray:
     """Whole numbers, for the sake of the ties."""
     return np.random.default_rng(0).integers(1, 20, (count, columns)).astype(dtype)
+
+
+def _helpers() -> None:
+    with using_threads(2):
+        run_blocks(max, 2, cost=1e9)
 
 
 def _k_means() -> None:
