@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from processes import run_python
@@ -140,3 +141,20 @@ def test_memory_is_at_most_one_copy_and_64_bytes_a_row(count, columns, k, dtype)
         tracemalloc.stop()
     group_bounds = X.nbytes / 4 if columns >= 128 else 0
     assert peak <= X.nbytes + 64 * count + group_bounds
+
+
+@pytest.mark.parametrize("form", [np.asfortranarray, pd.DataFrame, lambda X: X.astype(np.int16), lambda X: X[::-1]])
+def test_predict_converts_other_layouts_a_slab_at_a_time(monkeypatch, form):
+    monkeypatch.setattr("covey.kmeans.search._CONVERTED_VALUES", 2**14)
+    X = form(np.random.default_rng(0).integers(0, 9, (60_000, 30)).astype(np.float64))
+    model = KMeans(5, relocate=0, max_iter=2, random_state=0).fit(X)
+    model.predict(X)  # compiles
+    tracemalloc.start()
+    labels = model.predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(labels, model.labels_)
+    assert peak < X.size
+    (X := np.asfortranarray(X, np.float64))[54_321, 7] = np.nan
+    with pytest.raises(ValueError, match="NaN at row 54321, column 7"):
+        model.predict(X)

@@ -11,13 +11,14 @@ from strategies import blobs, matrices
 from covey import KMeans
 from covey.compute.checks import as_rows, as_weights
 from covey.kmeans.relocation import _Search
-from covey.kmeans.summary import summarise
+from covey.kmeans.summary import Outset, summarise
 
 IRIS_OPTIMA = {2: 152.347952, 3: 78.851441, 4: 57.228473, 5: 46.446182, 6: 39.039987, 7: 34.298230}
 
 
 def summary_of(X, centres, weights=None):
-    return summarise(as_rows(X), as_weights(weights, len(X)), centres, np.random.RandomState(0))
+    rows, weights = as_rows(X), as_weights(weights, len(X))
+    return summarise(rows, weights, Outset.of(rows, weights, centres), np.random.RandomState(0))
 
 
 def cells(summary):
@@ -146,3 +147,21 @@ def test_threads_change_no_bit():
 def test_a_bad_effort_is_refused(effort):
     with pytest.raises(ValueError, match="relocate"):
         KMeans(2, relocate=effort).fit([[0], [1], [2]])
+
+
+@pytest.mark.parametrize("start", [[0, 1, 2, 3], [0, 4, 1, 2]], ids=["right", "two in one group"])
+def test_the_search_ends_once_groups_stand_apart(monkeypatch, start):
+    groups, breaths, split = np.arange(2000) % 4, [], _Search.split
+    X = np.random.default_rng(0).normal(size=(2000, 4)) + 30 * np.eye(4)[groups]
+    monkeypatch.setattr(_Search, "split", lambda search, count: breaths.append(count) or split(search, count))
+    model = KMeans(4, init=X[start], relocate=5, random_state=0).fit(X)
+    assert len(set(zip(model.labels_, groups, strict=True))) == 4
+    assert len(breaths) < 5
+
+
+def test_evenly_spread_rows_never_count_as_standing_apart():
+    line = np.arange(1200.0)[:, None]
+    start = np.array([[100.0], [340], [590], [850], [1090]])
+    assert (
+        KMeans(5, init=start, relocate=1, max_iter=1, random_state=0).fit(line).inertia_ < 1.0005 * 1200 * 240**2 / 12
+    )

@@ -64,6 +64,30 @@ def test_repeated_entries_add_up_and_stay_as_given():
     assert X.data.tolist() == [1, 2, 5]
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_columns_out_of_order_are_labelled_alike_and_stay_as_given(metric, dtype):
+    X = documents().astype(dtype)
+    model = KMeans(4, metric=metric, random_state=0).fit(X)
+    order = np.lexsort((np.random.default_rng(0).random(X.nnz), X.tocoo().row))
+    jumbled = sparse.csr_array((X.data[order], X.indices[order], X.indptr), X.shape)
+    np.testing.assert_array_equal(model.predict(jumbled), model.labels_)
+    np.testing.assert_allclose(model.transform(jumbled), model.transform(X), 1e-6)
+    assert model.score(jumbled) == model.score(X)
+    assert (jumbled.indices == X.indices[order]).all() and (jumbled.data == X.data[order]).all()
+
+
+@pytest.mark.kernels
+def test_predict_adds_up_repeated_entries_and_refuses_a_column_out_of_range():
+    model = KMeans(3, init=[[0, 2], [0, 3], [5, 0]]).fit([[0, 2], [0, 3], [5, 0]])
+    X = sparse.csr_array(([1.0, 0.0, 2.0, 5.0], [1, 0, 1, 0], [0, 3, 4]), (2, 2))
+    assert (model.predict(X).tolist(), model.score(X)) == ([1, 2], 0)
+    for column in -1, 2:
+        X.indices[1] = column
+        with pytest.raises(ValueError, match="indices must be"):
+            model.predict(X)
+
+
 @pytest.mark.parametrize(("offset", "scale"), [(1e9, 1), (0, 2.0**-400), (0, 2.0**400)])
 def test_far_tiny_and_huge_rows_are_exact(offset, scale):
     X = sparse.csr_array((np.array([[0.0], [1], [10], [11]]) + offset) * [scale, 0])

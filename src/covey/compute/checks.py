@@ -33,17 +33,28 @@ def as_rows(X: Any) -> np.ndarray:
         raise ValueError(f"X must be a 2D array with at least one row and one column, but has shape {X.shape}")
     if X.dtype.kind not in "biufO":
         raise ValueError(f"X must hold real numbers, not {X.dtype}")
+    return read_only(X if is_ready(X) else _converted(X))
+
+
+def is_ready(X: np.ndarray) -> bool:
+    """Whether kernels can take this array as it is."""
+    return X.dtype in (np.float32, np.float64) and X.flags.c_contiguous and X.flags.aligned
+
+
+def _converted(X: np.ndarray) -> np.ndarray:
     dtype = np.dtype(np.float32 if np.can_cast(X.dtype, np.float32) else np.float64)
-    if X.dtype != dtype or not (X.flags.c_contiguous and X.flags.aligned):
-        require_memory(X.size * dtype.itemsize, f"A {dtype} copy of X")
-        try:
-            X = np.array(X, dtype, order="C")
-        except (TypeError, ValueError):  # a frame's gap or word
-            row, column = next(at for at, cell in np.ndenumerate(X) if not isinstance(cell, Real))
-            raise ValueError(
-                f"X must hold real numbers, not {X[row, column]!r} at row {row}, column {column}"
-            ) from None
-    return read_only(X)
+    require_memory(X.size * dtype.itemsize, f"A {dtype} copy of X")
+    rows = np.empty(X.shape, dtype)
+
+    def copy(start: int, stop: int) -> None:
+        rows[start:stop] = X[start:stop]
+
+    try:
+        run_blocks(copy, len(X), X.shape[1] * (X.dtype.kind != "O"))
+    except (TypeError, ValueError):  # a frame's gap or word
+        row, column = next(at for at, cell in np.ndenumerate(X) if not isinstance(cell, Real))
+        raise ValueError(f"X must hold real numbers, not {X[row, column]!r} at row {row}, column {column}") from None
+    return rows
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -51,6 +62,11 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def magnitude(values: np.ndarray) -> float:
+    """The largest absolute value, or NaN."""
+    return max(float(values.max()), -float(values.min()))
 
 
 def largest_magnitude(rows: Any, name: str = "X", first_row: int = 0) -> float:
@@ -63,7 +79,7 @@ def largest_magnitude(rows: Any, name: str = "X", first_row: int = 0) -> float:
 
     def scan(start: int, stop: int) -> float:
         pieces = (values[first : min(first + height, stop)] for first in range(start, stop, height))
-        return np.max([(piece.max(), -piece.min()) for piece in pieces])
+        return np.max([magnitude(piece) for piece in pieces])
 
     largest = float(np.max(run_blocks(scan, len(values), values[0].nbytes / 20)))
     if not np.isfinite(largest):

@@ -81,7 +81,9 @@ def squared_moves(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 def finished(squares: np.ndarray, metric: Metric) -> np.ndarray:
     """As `finish`, for an array and in place."""
-    return np.sqrt(squares, out=squares) if metric.root else np.multiply(squares, metric.factor, out=squares)
+    if metric.root:
+        return np.sqrt(squares, out=squares)
+    return squares if metric.factor == 1 else np.multiply(squares, metric.factor, out=squares)
 
 
 def _as_targets(targets: np.ndarray) -> np.ndarray:

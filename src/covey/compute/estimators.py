@@ -7,11 +7,12 @@ from numbers import Integral
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from covey.compute.checks import check_integer, refuse_dask, require_memory
+from covey.compute.checks import as_rows, check_integer, read_only, refuse_dask, require_memory
 from covey.compute.rows import any_rows
 
 Fit = TypeVar("Fit", bound=Callable[..., Any])
@@ -35,32 +36,51 @@ def all_or_nothing(fit: Fit) -> Fit:
     return cast(Fit, guarded)
 
 
-def rows_to_fit(estimator: Any, X: Any) -> Any:
+def rows_to_fit(estimator: Any, X: Any, convert: bool = True) -> Any:
     """`X` as kernels take it, with its columns noted on the estimator. NaN is the caller's to find.
 
-    Sparse input is refused unless the estimator's tags allow it.
+    Sparse input is refused unless the estimator's tags allow it. Without `convert`, an array of numbers keeps its
+    type and layout, and the caller passes a slab at a time through `as_rows`.
     """
-    return _validated(estimator, X, reset=True)
+    return _validated(estimator, X, convert, reset=True)
 
 
-def rows_to_predict(estimator: Any, X: Any) -> Any:
+def rows_to_predict(estimator: Any, X: Any, convert: bool = True) -> Any:
     """As `rows_to_fit`, for a fitted estimator and the same columns."""
     check_is_fitted(estimator)
-    rows = _validated(estimator, X, reset=False)
+    rows = _validated(estimator, X, convert, reset=False)
     centres = getattr(estimator, "cluster_centers_", None)  # users may assign their own, and kernels check nothing
     if centres is not None and (np.shape(centres)[1:] != rows.shape[1:] or not len(centres)):
         raise ValueError(f"cluster_centers_ has shape {np.shape(centres)}, but X has {rows.shape[1]} features")
     return rows
 
 
-def _validated(estimator: Any, X: Any, reset: bool) -> Any:
+def _validated(estimator: Any, X: Any, convert: bool, reset: bool) -> Any:
     refuse_dask(X)
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind == "f"
-    sparse = not plain and get_tags(estimator).input_tags.sparse and "csr"
+    if _holds_plain_numbers(X):  # scikit-learn's checks of these take as long as labelling them
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return as_rows(X) if convert else read_only(np.asarray(X))
+    sparse = get_tags(estimator).input_tags.sparse and "csr"
+    plain = sparse and issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.kind == "f" and min(X.shape) > 0
     rows = validate_data(
-        estimator, X, reset=reset, skip_check_array=plain, accept_sparse=sparse, ensure_all_finite=False
+        estimator, X, reset=reset, skip_check_array=bool(plain), accept_sparse=sparse, ensure_all_finite=False
     )
-    return any_rows(X if np.ma.is_masked(X) else rows)
+    return any_rows(X if np.ma.is_masked(X) else rows, sort=reset)
+
+
+def _holds_plain_numbers(X: Any) -> bool:
+    """Whether it is an array or a pandas frame, with rows and columns, and only NumPy's real numbers."""
+    dtypes = (
+        {X.dtype}
+        if type(X) in (np.ndarray, np.memmap)
+        else set(X.dtypes)
+        if hasattr(X, "iloc") and X.ndim == 2
+        else {None}
+    )
+    numeric = all(
+        isinstance(dtype, np.dtype) and dtype.kind in ("iuf" if len(dtypes) > 1 else "biuf") for dtype in dtypes
+    )
+    return numeric and X.ndim == 2 and X.size > 0
 
 
 def check_cluster_count(n_clusters: Any, rows: int) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from covey.compute.checks import check_choice, largest_magnitude, read_only, require_memory, rescaled, safe_exponent
 from covey.compute.jit import inline
-from covey.compute.rows import is_sparse
+from covey.compute.rows import as_sparse_rows, is_sparse
 from covey.compute.simd import DOUBLE_LANES, full, load_doubles, sqrt, total
 from covey.compute.tile import (
     ABSOLUTE_DIFFERENCE,
@@ -73,6 +73,7 @@ def in_safe_units(values: np.ndarray, name: str) -> tuple[np.ndarray, int]:
 def unit_rows(rows: Any) -> Any:
     """Finite rows, dense or sparse, scaled to length 1 in float64."""
     if is_sparse(rows):
+        rows = as_sparse_rows(rows)  # sorted, so that a row's length is summed in one order
         largest = abs(rows).max(axis=1).toarray()
         _refuse_rows(largest == 0, _ZERO_ROW)
         rows, counts = rows.copy(), np.diff(rows.indptr)

@@ -12,11 +12,21 @@ def is_sparse(rows: Any) -> bool:
     return not isinstance(rows, np.ndarray)
 
 
-def as_sparse_rows(X: Any) -> Any:
-    """A CSR matrix as a float64 CSR array without duplicate entries, copied only as far as it must be."""
+def as_sparse_rows(X: Any, sort: bool = True) -> Any:
+    """A CSR matrix as a float64 CSR array without duplicate entries, copied only as far as it must be.
+
+    Without `sort`, a row's columns may stay out of order, as vectorisers leave them. The arrays are then read-only,
+    since scipy's arithmetic would sort them in place.
+    """
     from scipy.sparse import csr_array
 
-    rows = csr_array((np.ascontiguousarray(X.data, np.float64), X.indices, X.indptr), X.shape)
+    parts = np.ascontiguousarray(X.data, np.float64), np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr)
+    if not sort:
+        from covey.compute.sparse import is_sound  # it loads Numba
+
+        if is_sound(rows := csr_array(tuple(map(read_only, parts)), X.shape)):
+            return rows
+    rows = csr_array(parts, X.shape)
     rows.check_format(full_check=True)  # kernels trust the indices
     if not rows.has_canonical_format:
         rows = rows.tocsc().tocsr()  # a sorted copy, several times sooner than by sorting each row
@@ -24,9 +34,9 @@ def as_sparse_rows(X: Any) -> Any:
     return rows
 
 
-def any_rows(X: Any) -> Any:
+def any_rows(X: Any, sort: bool = True) -> Any:
     """Dense or sparse rows, as kernels take them. NaN is the caller's to find."""
-    return as_sparse_rows(X.tocsr()) if hasattr(X, "tocsr") and X.ndim == 2 else as_rows(X)
+    return as_sparse_rows(X.tocsr(), sort) if hasattr(X, "tocsr") and X.ndim == 2 else as_rows(X)
 
 
 def take_rows(rows: Any, picks: np.ndarray) -> Any:

@@ -54,6 +54,15 @@ def as_csr(rows: Any) -> Csr:
     return Csr(read_only(rows.data), read_only(rows.indices), read_only(rows.indptr))
 
 
+def is_sound(rows: Any) -> bool:
+    """Whether every index is in range, and no row holds a column twice."""
+
+    def check(start: int, stop: int) -> bool:
+        return _is_sound(start, stop, as_csr(rows), np.zeros(rows.shape[1], rows.indptr.dtype))
+
+    return all(run_blocks(check, rows.shape[0], 4 + rows.nnz / rows.shape[0] / 2))
+
+
 def fill_squares(rows: Any, targets: np.ndarray, squares: np.ndarray, dtype: type = np.float64) -> None:
     """Every row's squared distance to every target. With float32 as the `dtype`, they are good to five digits."""
     csr, packed = as_csr(rows), _pack(targets, dtype)
@@ -110,6 +119,23 @@ def transpose(targets: np.ndarray, scale: float, dtype: type) -> np.ndarray:
 
 
 @kernel
+def _is_sound(start: int, stop: int, rows: Csr, seen: np.ndarray) -> bool:
+    """A column is stamped with the end of the last row that held it."""
+    repeated = False
+    for row in range(start, stop):
+        first, end = rows.starts[row], rows.starts[row + 1]
+        if not 0 <= first <= end <= len(rows.columns):
+            return False
+        for place in range(np.uint64(first), np.uint64(end)):
+            column = np.uint64(rows.columns[place])
+            if column >= np.uint64(len(seen)):
+                return False
+            repeated |= seen[column] == end
+            seen[column] = end
+    return not repeated
+
+
+@kernel
 def _transpose(start: int, stop: int, targets: np.ndarray, scale: float, transposed: np.ndarray) -> None:
     count = np.uint64(len(targets))
     for first in range(start, stop, _STRIP):
@@ -136,12 +162,17 @@ def _fill_norms(start: int, stop: int, targets: np.ndarray, norms: np.ndarray) -
 def _direct_square(rows: Csr, row: int, targets: np.ndarray, norms: np.ndarray, target: int) -> float:
     """The target's norm, less its part in the row's columns, cancels without loss because both carry their errors."""
     outside, error, inside = norms[0, target], norms[1, target], 0.0
+    inside_error = 0.0  # so that the order of the entries does not matter
     for place in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
         value = targets[np.uint64(target), np.uint64(rows.columns[place])]
         outside, error = two_sum(outside, error, -(value * value))
-        inside += (rows.values[place] - value) ** 2
+        inside, inside_error = two_sum(inside, inside_error, (rows.values[place] - value) ** 2)
     outside += error
-    return inside + (outside if outside > norms[0, target] * 2.0**-90 else 0.0)
+    return (
+        inside
+        + (inside_error if inside < np.inf else 0.0)
+        + (outside if outside > norms[0, target] * 2.0**-90 else 0.0)
+    )
 
 
 @inline

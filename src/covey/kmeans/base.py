@@ -38,7 +38,8 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         if is_dask(X):
             return self._blocks(X).labels(self._centres())
         with using_threads(self.n_jobs):
-            return nearest_centres(self._rows(X), self._centres())
+            rows = self._rows(X) if self.metric == "cosine" else rows_to_predict(self, X, convert=False)
+            return nearest_centres(rows, self._centres())
 
     def transform(self, X: Any) -> np.ndarray:
         """Each row's distance to each centre: float32 for float32 input, and otherwise float64."""

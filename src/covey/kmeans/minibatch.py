@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from covey.compute.checks import as_rows, as_weights, check_integer, check_number, largest_magnitude
+from covey.compute.checks import as_rows, as_weights, check_integer, check_number, largest_magnitude, magnitude
 from covey.compute.distances import squared_errors
 from covey.compute.estimators import (
     all_or_nothing,
@@ -123,7 +123,7 @@ class MiniBatchKMeans(CentreModel):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Start afresh, and learn from batches drawn by weight. An array or memory map is never copied whole."""
         with using_threads(self.n_jobs), np.errstate(over="ignore"):
-            slabs = Slabs(self._uncopied(X, rows_to_fit), sample_weight)
+            slabs = Slabs(rows_to_fit(self, X, convert=False), sample_weight)
             stream = self._start(slabs)
             if suits_sums(slabs, stream.centres, stream.random):
                 sums = SparseSums(stream.centres, self.reassignment_ratio, stream.random)
@@ -167,29 +167,11 @@ class MiniBatchKMeans(CentreModel):
             warn_if_unfilled(len({centre.tobytes() for centre in filled}), self.n_clusters)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's nearest centre. An array or memory map is never copied whole."""
-        rows = self._uncopied(X, rows_to_predict)
-        if not isinstance(rows, np.ndarray) or (
-            rows.dtype in ("f4", "f8") and rows.flags.c_contiguous and rows.flags.aligned
-        ):
-            return super().predict(X)
-        with using_threads(self.n_jobs):
-            slabs = Slabs(rows, centres=self._centres())
-            return slabs.label(slabs.units.inward(self._centres()))[0]
-
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the weighted SSE at the nearest centres. An array or memory map is never copied whole."""
         with using_threads(self.n_jobs):
-            slabs = Slabs(self._uncopied(X, rows_to_predict), sample_weight, self._centres())
+            slabs = Slabs(rows_to_predict(self, X, convert=False), sample_weight, self._centres())
             return -float(slabs.units.outward_sse(slabs.label(slabs.units.inward(self._centres()))[1]))
-
-    def _uncopied(self, X: Any, check: Any) -> Any:
-        """An array of numbers as it is, once its first row has passed the `check`. Anything else is converted."""
-        if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.dtype.kind in "biuf":
-            check(self, X[:1])
-            return np.asarray(X)
-        return check(self, X)
 
     def _next_batch(self, X: Any, sample_weight: Any) -> Problem:
         """The full checks take as long as learning from a batch, so an ordinary array is let through by a glance."""
@@ -198,7 +180,7 @@ class MiniBatchKMeans(CentreModel):
         plain = type(X) is np.ndarray and X.dtype.kind in "biuf" and X.shape[1:] == centres.shape[1:] and X.size > 0
         rows = as_rows(X) if plain and not hasattr(self, "feature_names_in_") else self._rows(X)
         ordinary = plain and sample_weight is None and not self._stream.exponent
-        if ordinary and 1e-50 < max(float(rows.max()), -float(rows.min())) < 1e50:
+        if ordinary and 1e-50 < magnitude(rows) < 1e50:
             return Problem(rows, as_weights(None, len(rows)), 0, 0)
         return pose(rows, sample_weight, centres)
 

@@ -79,7 +79,8 @@ def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
     Mergers that cannot affect each other are made together. Appended clusters take the numbers that fall free.
     """
     size, columns = clusters.centres.shape
-    partners, costs, alive = np.full(size, -1), np.empty(size), np.ones(size, bool)
+    partners, costs, alive = np.full(size, -1), np.full(size, np.inf), np.ones(size, bool)
+    alive[np.flatnonzero(clusters.books[:, MASS] == 0)[::-1][: size - count]] = False  # all would pick one partner
 
     def find(picks: np.ndarray) -> None:
         panel = aligned((columns, DOUBLE_LANES), np.float64)
@@ -94,7 +95,8 @@ def merge_down(clusters: Clusters, count: int) -> tuple[Clusters, float]:
                 return order[:number]
             find(order[partners[order] < 0][: number + _REFRESHED])
 
-    run_blocks(lambda start, stop: find(np.arange(start, stop)), size, size * (1 + columns / 30))
+    living = np.flatnonzero(alive)
+    run_blocks(lambda start, stop: find(living[start:stop]), len(living), size * (1 + columns / 30))
     while extra := int(np.count_nonzero(alive)) - count:
         # Fewer than `extra` mergers are cheaper than any of these, so one at a time would make them too.
         pairs = _disjoint_pairs(cheapest(extra), partners, costs)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.compute.checks import as_weights, largest_magnitude, refuse_overflow, rescaled, safe_exponent
+from covey.compute.checks import as_weights, largest_magnitude, magnitude, refuse_overflow, rescaled, safe_exponent
 from covey.compute.metrics import unit_rows
 
 
@@ -37,14 +37,14 @@ class Problem(NamedTuple):
 def pose(rows: Any, sample_weight: Any = None, centres: np.ndarray | None = None) -> Problem:
     """Refuse NaN, infinity and bad weights. Any `centres` are brought into range too, by `Problem.inward`."""
     weights = as_weights(sample_weight, rows.shape[0])
-    exponent = safe_exponent(max(largest_magnitude(rows), 0 if centres is None else max(centres.max(), -centres.min())))
+    exponent = safe_exponent(max(largest_magnitude(rows), 0 if centres is None else magnitude(centres)))
     weight_exponent = 0 if sample_weight is None else safe_exponent(weights.max())
     return Problem(rescaled(rows, exponent), rescaled(weights, weight_exponent), exponent, weight_exponent)
 
 
 def is_ordinary(centres: np.ndarray) -> bool:
     """Whether rows need no checks or rescaling beside these centres, so long as their distances come out finite."""
-    largest = float(np.abs(centres).max())
+    largest = magnitude(centres)
     return largest > 0 and not safe_exponent(largest)
 
 

@@ -14,13 +14,14 @@ from covey.compute.progress import report
 from covey.compute.simd import aligned, round_up
 from covey.compute.threads import run_blocks
 from covey.kmeans.hartigan import CHANGED, ERROR, MASS, SIZE, Balls, Coarse, Partition, Points, move, sweep
-from covey.kmeans.summary import Summary, summarise
+from covey.kmeans.summary import Outset, Summary, summarise
 
 # A sweep ends when a pass gains under this share of an average cluster's SSE.
 _AFTER_SPLITS, _AFTER_MERGES, _AT_LAST = 0.03, 1e-3, 1e-4
 _WORTHWHILE = 0.02  # the same share, for a breath
 _PATIENCE, _PATIENCE_PER_CLUSTER = 30, 4  # breaths in a row without a worthwhile gain; few clusters allow few breaths
 _MANY_ROWS = 2000  # to a cluster; past this, breaths are cheap beside the rest of the fit, and patience grows
+_APART = 8  # the cheapest merger's cost over the largest SSE. Rows without groups reach 6, if spread along a line
 _BETWEEN_REPORTS = 1e8  # on the clock
 
 
@@ -31,16 +32,22 @@ def relocate(
     count = len(centres)
     if count == 1:
         return centres
-    summary = summarise(rows, weights, centres, random)
+    outset = Outset.of(rows, weights, centres)
+    books = np.ones((CHANGED, count))
+    books[MASS], books[ERROR] = outset.masses, np.bincount(outset.labels, outset.errors, count)
+    if outset.masses.all() and _stand_apart(outset.means, books):
+        return outset.means
+    summary = summarise(rows, weights, outset, random)
+    del outset
     if np.count_nonzero(summary.weights) <= count:
         return centres
     depth = min(count, max(4, count // 16))
     search = _Search(summary, count, depth, effort * _budget(len(rows), rows.shape[1], count), random)
     search.settle(_AFTER_MERGES)
-    best, least, failures = search.save(), search.sse, 0
+    best, least, failures, apart = search.save(), search.sse, 0, search.stand_apart()
     patience = effort * min(_PATIENCE, _PATIENCE_PER_CLUSTER * count)
     patience *= min(3, max(1, len(rows) / count / _MANY_ROWS))
-    while failures < patience and search.clock < search.budget and least > 0:
+    while failures < patience and search.clock < search.budget and least > 0 and not apart:
         report("relocating", int(search.clock), int(search.budget))
         search.split(random.randint(depth) + 1)
         search.settle(_AFTER_SPLITS)
@@ -48,12 +55,23 @@ def relocate(
         search.settle(_AFTER_MERGES, goal=least)
         failures = 0 if (sse := search.sse) < least * (1 - _WORTHWHILE / count) else failures + 1
         if sse < least:
-            best, least = search.save(), sse
+            best, least, apart = search.save(), sse, not failures and search.stand_apart()
         else:
             search.restore(best)
     search.settle(_AT_LAST)
     found = search.partition.means[search.partition.books[SIZE] > 0] / summary.lens.scale + summary.lens.origin
     return np.concatenate([found, centres[len(found) :]])
+
+
+def _stand_apart(means: np.ndarray, books: np.ndarray) -> bool:
+    """Whether any merger would cost several times what any split could gain, so that no breath is worth trying."""
+    return bool(_mergers(means, books, noise=np.ones(len(means)))[1].min() > _APART * books[ERROR].max())
+
+
+def _mergers(means: np.ndarray, books: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    partners, costs = np.empty(len(means), np.int64), np.full(len(means), np.inf)
+    run_blocks(partial(_find_partners, read_only(means), books, noise, partners, costs), len(means), means.size / 4)
+    return partners, costs
 
 
 def _budget(rows: int, columns: int, count: int) -> float:
@@ -95,6 +113,9 @@ class _Search:
     def clock(self) -> float:
         return self.points.clock.item()
 
+    def stand_apart(self) -> bool:
+        return _stand_apart(self.partition.means, self.partition.books)
+
     def save(self) -> Partition:
         return Partition(*(array.copy() for array in self.partition))
 
@@ -123,11 +144,9 @@ class _Search:
     def merge_extra(self) -> None:
         """Merge the cheapest pairs until there are `count` clusters. Noise on the costs varies the choice."""
         books, means, labels = self.partition.books, self.partition.means, self.partition.labels
-        noise, partners = 1 + 0.5 * self.random.random_sample(len(means)), np.empty(len(means), np.int64)
+        noise = 1 + 0.5 * self.random.random_sample(len(means))
         while (extra := np.count_nonzero(books[SIZE]) - self.count) > 0:
-            costs, merged = np.full(len(means), np.inf), set()
-            find = partial(_find_partners, read_only(means), books, noise, partners, costs)
-            run_blocks(find, len(means), means.size / 4)
+            (partners, costs), merged = _mergers(means, books, noise), set()
             self.points.clock[0] += 5e4 + means.size * len(means) / 20
             for kept in costs.argsort()[:extra].tolist():
                 if (freed := int(partners[kept])) not in merged and kept not in merged:

@@ -5,18 +5,19 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from covey.compute.checks import largest_magnitude, rescaled, safe_exponent
+from covey.compute.checks import as_rows, is_ready, largest_magnitude, magnitude, rescaled, safe_exponent
 from covey.compute.distances import squared_errors
 from covey.compute.progress import report
 from covey.compute.rows import is_sparse
 from covey.kmeans.direct import DirectSearch, suits_direct
 from covey.kmeans.hamerly import HamerlySearch
 from covey.kmeans.problem import is_ordinary, pose
-from covey.kmeans.sparse import SparseSearch
+from covey.kmeans.sparse import BoundlessSearch, SparseSearch
 from covey.kmeans.yinyang import YinyangSearch
 
 _TOO_WIDE_TO_PACK = 192  # columns
 _SLAB_BYTES = 2**28  # labelling needs room for one slab, however many rows there are
+_CONVERTED_VALUES = 2**21  # in a slab, so that the search finds them in the cache
 
 
 class Search(Protocol):
@@ -34,7 +35,7 @@ class Search(Protocol):
 def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
     """The quickest search. `once` changes only the filter, so that fitting and predicting settle close calls alike."""
     if is_sparse(rows):
-        return SparseSearch(rows)
+        return BoundlessSearch(rows) if once else SparseSearch(rows)
     if once and suits_direct(rows, clusters):
         return DirectSearch(rows, search_for)
     columns = rows.shape[1]
@@ -45,20 +46,26 @@ def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
 
 
 def nearest_centres(rows: Any, centres: np.ndarray) -> np.ndarray:
-    """Label rows that no one has checked yet: the search itself notices NaN and infinity."""
-    exponent = safe_exponent(np.abs(centres).max())
+    """Label rows that no one has checked or converted yet: the search itself notices NaN and infinity."""
+    exponent = safe_exponent(magnitude(centres))
     centres = np.require(rescaled(centres, exponent), requirements=["C", "A", "W"])
     count, labels = rows.shape[0], []
-    height = count if is_sparse(rows) else max(1, _SLAB_BYTES // rows[0].nbytes)
+    height = count if is_sparse(rows) else _slab_height(rows, len(centres))
     for start in range(0, count, height):
         report("labelling", start, count)
-        slab = rows[start : start + height] if height < count else rows
+        slab = rows if is_sparse(rows) else as_rows(rows[start : start + height])
         search = search_for(rescaled(slab, exponent), len(centres), once=True)
         if not search.assign(centres):
-            largest = largest_magnitude(rows)
+            largest = largest_magnitude(slab, first_row=start)
             raise ValueError(f"Overflow: the value {largest:g} in X is too far from every centre to measure")
         labels.append(search.labels)
     return labels[0] if len(labels) == 1 else np.concatenate(labels)
+
+
+def _slab_height(rows: np.ndarray, clusters: int) -> int:
+    if is_ready(rows):
+        return max(1, _SLAB_BYTES // rows[0].nbytes)
+    return max(_CONVERTED_VALUES // rows.shape[1], 16 * clusters)  # each slab prepares the centres again
 
 
 def nearest_sse(rows: Any, sample_weight: Any, centres: np.ndarray) -> float:

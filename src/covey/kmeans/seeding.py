@@ -1,6 +1,7 @@
 """Starting centres: greedy k-means++ (Arthur and Vassilvitskii 2007), or random rows."""
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,9 +41,18 @@ class _Field(NamedTuple):
 
 
 def random_rows(weights: np.ndarray, count: int, random: np.random.RandomState) -> np.ndarray:
-    """The numbers of `count` different rows, drawn by weight (Efraimidis and Spirakis 2006)."""
+    """The numbers of `count` different rows, drawn by weight.
+
+    Plain draws are quick. If some repeat, the rest come from a race of exponentials (Efraimidis and Spirakis 2006).
+    """
+    running = weights.cumsum()
+    drawn = running.searchsorted((1 - random.random_sample(count)) * running[-1])
+    if len(set(drawn.tolist())) == count:
+        return drawn
     with np.errstate(divide="ignore", over="ignore"):
-        return np.argpartition(random.standard_exponential(len(weights)) / weights, count - 1)[:count]
+        times = random.standard_exponential(len(weights)) / weights
+    times[drawn] = -1
+    return np.argpartition(times, count - 1)[:count]
 
 
 def plus_plus(
@@ -78,8 +88,10 @@ def _choose(field: _Field, noise: float, draws: np.ndarray) -> Any:
     potentials = np.zeros((1 + trials, blocks))  # the weighted error in each block, were that target a centre
     picks, chosen = np.zeros(1 + trials, np.int64), np.empty(count, np.int64)
 
+    scratch = cache(lambda start: aligned((1 + trials + TILE_ROWS, lanes), dtype))
+
     def score(start: int, stop: int) -> None:
-        _score(start, stop, field, targets, aligned((1 + trials + TILE_ROWS, lanes), dtype), potentials)
+        _score(start, stop, field, targets, scratch(start), potentials)
 
     # With every distance equal, the first centre is drawn by weight alone.
     field.closest[:] = 1
@@ -90,8 +102,8 @@ def _choose(field: _Field, noise: float, draws: np.ndarray) -> Any:
     for step in range(count):
         report("seeding", step, count)
         run_blocks(score, blocks, field.panels_per_block * (columns + 4) * 4)
-        errors = potentials[1:].sum(axis=1)
-        winner = 1 + errors.argmin()
+        errors = np.add.reduce(potentials[1:], axis=1)
+        winner = 1 + int(errors.argmin())
         if errors[winner - 1] < _TRUSTED * noise:
             return None
         chosen[step], targets[0] = picks[winner], targets[winner]

@@ -35,6 +35,21 @@ class SparseSearch:
         self.labels[rows], self.slack[rows] = labels, 0
 
 
+class BoundlessSearch:
+    """For rows that are searched once. Bounds would cost more passes over the dense centres than they could save."""
+
+    def __init__(self, rows: Any) -> None:
+        self.rows, self.labels = rows, np.empty(0, np.int32)
+
+    def assign(self, centres: np.ndarray) -> bool:
+        found = nearest(self.rows, centres, METRICS["sqeuclidean"])
+        self.labels = found.target
+        return bool(found.distance.max() < np.inf)
+
+    def relabel(self, rows: np.ndarray, labels: Any) -> None:
+        self.labels[rows] = labels
+
+
 def sparse_plus_plus(rows: Any, weights: np.ndarray, draws: np.ndarray) -> np.ndarray:
     """Greedy k-means++ from one uniform draw for each trial of each centre."""
     closest, chosen = np.full(len(weights), np.inf), np.empty(len(draws), np.int64)

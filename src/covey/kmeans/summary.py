@@ -46,12 +46,31 @@ class Summary(NamedTuple):
     lens: Lens
 
 
-def summarise(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, random: np.random.RandomState) -> Summary:
-    """Cells lie within the clusters of these centres, and are small beside them."""
-    labels, columns, lens = _label(rows, centres), rows.shape[1], lens_for(rows)
-    means, masses = cluster_means(rows, weights, labels, len(centres)), np.bincount(labels, weights, len(centres))
-    order, weights, sse = _sample(rows, weights, labels, means, masses, random)
-    labels = labels.astype(np.min_scalar_type(len(centres)))[order]
+class Outset(NamedTuple):
+    """The clusters of some centres, after one of Lloyd's steps."""
+
+    labels: np.ndarray
+    means: np.ndarray
+    masses: np.ndarray
+    errors: np.ndarray  # each row's, weighted
+
+    @classmethod
+    def of(cls, rows: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> "Outset":
+        search = search_for(
+            rows, len(centres)
+        )  # the one that Lloyd's algorithm will use: a first fit compiles no other
+        search.assign(centres)
+        labels, means = search.labels, cluster_means(rows, weights, search.labels, len(centres))
+        errors = squared_errors(rows, means, labels)
+        errors *= weights
+        return cls(labels, means, np.bincount(labels, weights, len(centres)), errors)
+
+
+def summarise(rows: np.ndarray, weights: np.ndarray, outset: Outset, random: np.random.RandomState) -> Summary:
+    """Cells lie within the outset's clusters, and are small beside them."""
+    (labels, means, masses, _), columns, lens = outset, rows.shape[1], lens_for(rows)
+    order, weights, sse = _sample(weights, outset, random)
+    labels = labels.astype(np.min_scalar_type(len(means)))[order]
     order, sizes = order[np.argsort(labels, kind="stable")], np.bincount(labels)
 
     # float32 serves unless its rounding of the rows would rival their errors.
@@ -66,7 +85,7 @@ def summarise(rows: np.ndarray, weights: np.ndarray, centres: np.ndarray, random
     cell_weights, cell_labels = aligned((2, capacity, lanes), dtype)
     cells = Summary(np.empty((capacity * lanes, columns), np.int16 if zoom else dtype), cell_weights, cell_labels, lens)
     shift, stack = np.empty(round_up(columns, DOUBLE_LANES)), np.empty(sizes.max(), np.int64)
-    count, start, limit = 0, 0, sse / max(len(centres), _FEW_CLUSTERS) / _FINENESS
+    count, start, limit = 0, 0, sse / max(len(means), _FEW_CLUSTERS) / _FINENESS
     for label, stop in enumerate(sizes.cumsum().tolist()):
         count = _cut(rows, weights, order[start:stop], limit, label, shift, stack, cells, count)
         start = stop
@@ -83,24 +102,9 @@ def _zoom(rows: np.ndarray, picks: np.ndarray, lens: Lens, mean_error: float) ->
     return LENGTH / largest**0.5 if 0 < largest < _FARTHEST_ROUNDED * mean_error else 0
 
 
-def _label(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """By the search that Lloyd's algorithm will use, so that a first fit compiles no other."""
-    search = search_for(rows, len(centres))
-    search.assign(centres)
-    return search.labels
-
-
-def _sample(
-    rows: np.ndarray,
-    weights: np.ndarray,
-    labels: np.ndarray,
-    means: np.ndarray,
-    masses: np.ndarray,
-    random: np.random.RandomState,
-) -> tuple[np.ndarray, np.ndarray, float]:
+def _sample(weights: np.ndarray, outset: Outset, random: np.random.RandomState) -> tuple[np.ndarray, np.ndarray, float]:
     """The numbers of some rows, weights that make them stand for all, and the SSE of all."""
-    errors = squared_errors(rows, means, labels)
-    errors *= weights
+    labels, means, masses, errors = outset
     sse, size = float(errors.sum()), sample_size(*means.shape)
     if len(errors) <= size:
         return np.flatnonzero(weights > 0), weights, sse

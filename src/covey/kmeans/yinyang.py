@@ -83,7 +83,7 @@ class YinyangSearch:
             self._start_over(centres)
         coarse = quantise(read_only(centres), self.lens)
         _aim(coarse, centres, self.centres, self.lens.scale, self.targets)
-        return all(run_blocks(self._label, len(self.rows), 10 + self.targets.panels.size / 100, multiple=LANES))
+        return all(run_blocks(self._label, len(self.rows), 20 + self.targets.panels.size / 80, multiple=LANES))
 
     def relabel(self, rows: np.ndarray, labels: Any) -> None:
         self.labels[rows], self.bounds.upper[rows] = labels, np.inf
