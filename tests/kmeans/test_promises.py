@@ -155,6 +155,6 @@ def test_predict_converts_other_layouts_a_slab_at_a_time(monkeypatch, form):
     tracemalloc.stop()
     np.testing.assert_array_equal(labels, model.labels_)
     assert peak < X.size
-    (X := np.asfortranarray(X, np.float64))[54_321, 7] = np.nan
+    (X := np.array(X, np.float64, order="F"))[54_321, 7] = np.nan
     with pytest.raises(ValueError, match="NaN at row 54321, column 7"):
         model.predict(X)

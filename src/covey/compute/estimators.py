@@ -47,7 +47,8 @@ def rows_to_fit(estimator: Any, X: Any, convert: bool = True) -> Any:
 
 def rows_to_predict(estimator: Any, X: Any, convert: bool = True) -> Any:
     """As `rows_to_fit`, for a fitted estimator and the same columns."""
-    check_is_fitted(estimator)
+    if not hasattr(estimator, "n_features_in_"):
+        check_is_fitted(estimator)
     rows = _validated(estimator, X, convert, reset=False)
     centres = getattr(estimator, "cluster_centers_", None)  # users may assign their own, and kernels check nothing
     if centres is not None and (np.shape(centres)[1:] != rows.shape[1:] or not len(centres)):
@@ -58,7 +59,8 @@ def rows_to_predict(estimator: Any, X: Any, convert: bool = True) -> Any:
 def _validated(estimator: Any, X: Any, convert: bool, reset: bool) -> Any:
     refuse_dask(X)
     if _holds_plain_numbers(X):  # scikit-learn's checks of these take as long as labelling them
-        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        if reset or not _has_fitted_columns(estimator, X):
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
         return as_rows(X) if convert else read_only(np.asarray(X))
     sparse = get_tags(estimator).input_tags.sparse and "csr"
     plain = sparse and issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.kind == "f" and min(X.shape) > 0
@@ -69,18 +71,18 @@ def _validated(estimator: Any, X: Any, convert: bool, reset: bool) -> Any:
 
 
 def _holds_plain_numbers(X: Any) -> bool:
-    """Whether it is an array or a pandas frame, with rows and columns, and only NumPy's real numbers."""
-    dtypes = (
-        {X.dtype}
-        if type(X) in (np.ndarray, np.memmap)
-        else set(X.dtypes)
-        if hasattr(X, "iloc") and X.ndim == 2
-        else {None}
-    )
-    numeric = all(
-        isinstance(dtype, np.dtype) and dtype.kind in ("iuf" if len(dtypes) > 1 else "biuf") for dtype in dtypes
-    )
-    return numeric and X.ndim == 2 and X.size > 0
+    """Whether it is an array or a pandas frame, with rows and columns, that NumPy takes as real numbers."""
+    if not (type(X) in (np.ndarray, np.memmap) or hasattr(X, "iloc")) or X.ndim != 2 or not X.size:
+        return False
+    dtypes = {X.dtype} if isinstance(X, np.ndarray) else set(X.dtypes.tolist())
+    kinds = "biuf" if len(dtypes) == 1 else "iuf"  # beside numbers, booleans would become objects
+    return all(isinstance(dtype, np.dtype) and dtype.kind in kinds for dtype in dtypes)
+
+
+def _has_fitted_columns(estimator: Any, X: Any) -> bool:
+    fitted, given = getattr(estimator, "feature_names_in_", None), getattr(X, "columns", None)
+    alike = fitted is given if fitted is None or given is None else fitted.tolist() == given.tolist()
+    return alike and X.shape[1] == getattr(estimator, "n_features_in_", None)
 
 
 def check_cluster_count(n_clusters: Any, rows: int) -> int:

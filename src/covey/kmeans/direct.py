@@ -13,7 +13,7 @@ from covey.compute.simd import VECTOR_BYTES, aligned, bits, least, load, lowest_
 from covey.compute.threads import run_blocks
 from covey.compute.tile import TILE_ROWS, fold_for, folded_squares
 
-_SHORTEST_ROW = 256  # bytes
+_NARROWEST = 24  # columns
 _TIED = -1
 _SHARE = 2.0**-14  # (a + b)² is at most a² (1 + share) + b² (1 + 1 / share)
 _ROUNDING, _UNDERFLOW = 2.0**-50, 1e-300  # of a float64 sum of squares: for each column, and in all
@@ -29,7 +29,7 @@ class _Targets(NamedTuple):
 
 
 def suits_direct(rows: np.ndarray, clusters: int) -> bool:
-    return rows.shape[1] * rows.itemsize >= _SHORTEST_ROW and clusters * rows.itemsize <= VECTOR_BYTES
+    return rows.shape[1] >= _NARROWEST and clusters * rows.itemsize <= VECTOR_BYTES
 
 
 class DirectSearch:

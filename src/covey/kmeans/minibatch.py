@@ -18,6 +18,7 @@ from covey.compute.estimators import (
     warn_if_unfilled,
 )
 from covey.compute.progress import report
+from covey.compute.rows import is_sparse
 from covey.compute.threads import using_threads
 from covey.kmeans.base import CentreModel
 from covey.kmeans.pieces import MASS
@@ -174,13 +175,10 @@ class MiniBatchKMeans(CentreModel):
             return -float(slabs.units.outward_sse(slabs.label(slabs.units.inward(self._centres()))[1]))
 
     def _next_batch(self, X: Any, sample_weight: Any) -> Problem:
-        """The full checks take as long as learning from a batch, so an ordinary array is let through by a glance."""
-        centres = self._centres()
-        self._follow(centres)
-        plain = type(X) is np.ndarray and X.dtype.kind in "biuf" and X.shape[1:] == centres.shape[1:] and X.size > 0
-        rows = as_rows(X) if plain and not hasattr(self, "feature_names_in_") else self._rows(X)
-        ordinary = plain and sample_weight is None and not self._stream.exponent
-        if ordinary and 1e-50 < magnitude(rows) < 1e50:
+        self._follow(centres := self._centres())
+        rows = self._rows(X)
+        ordinary = sample_weight is None and not (is_sparse(rows) or self._stream.exponent)
+        if ordinary and 1e-50 < magnitude(rows) < 1e50:  # the full checks would take as long as learning does
             return Problem(rows, as_weights(None, len(rows)), 0, 0)
         return pose(rows, sample_weight, centres)
 
