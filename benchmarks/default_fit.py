@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import sklearn.cluster
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_iris, make_blobs
 
 import covey
 from benchmarks.harness.data import documents, news, overlapping, public, sentences
@@ -34,6 +34,9 @@ def races() -> Iterator[Race]:
     yield Race("Default against one run, iris, k=3", None, partial(race, lambda: load_iris().data, 3, ONE_RUN))
     for name, k in ("world_cities", 100), ("photo_china", 16):
         yield Race(f"Default against one run, {name}, k={k}", 1, partial(race, partial(public, name), k, ONE_RUN))
+    for count, columns in (10_000, 10), (100_000, 50):
+        name = f"Default against one run, {count:,} x {columns} separate blobs, k=10"
+        yield Race(name, 1, partial(race, partial(_separate, count, columns), 10, ONE_RUN))
     for k in 8, 100:
         yield Race(f"Default against one run, sentences, k={k}", 1, partial(race, sentences, k, ONE_RUN))
     for k in 5, 20:
@@ -57,6 +60,10 @@ def race(
 
     rivals = {name: partial(mean_sse, peer) for name, peer in (peers or _thorough_peers()).items()}
     return compete(partial(mean_sse, covey.KMeans), rivals, check)
+
+
+def _separate(count: int, columns: int) -> np.ndarray:
+    return make_blobs(count, columns, centers=10, random_state=0)[0]
 
 
 def _thorough_peers() -> dict[str, Any]:

@@ -14,7 +14,7 @@ import covey
 from benchmarks.harness.data import news, overlapping, public, sentences
 from benchmarks.harness.race import Contestant, Race, Result, Skipped, compete, require
 from covey.compute.checks import as_rows, as_weights, largest_magnitude
-from covey.compute.threads import thread_count
+from covey.compute.threads import run_blocks, thread_count
 from covey.kmeans.seeding import plus_plus
 
 Rows = Callable[[], np.ndarray]
@@ -34,6 +34,12 @@ PUBLIC = [
     ("letter", 26, "float32"),
     ("mnist_test", 50, "float32"),
 ]
+FORMS: dict[str, Rows] = {
+    "Fortran order": lambda: np.asfortranarray(overlapping(200_000, 24, 12)),
+    "int64": lambda: (100 * overlapping(200_000, 24, 12)).astype(np.int64),
+    "of 5,000 distinct rows": lambda: np.random.default_rng(0).choice(overlapping(5000, 24, 12), 200_000),
+    "uniform": lambda: np.random.default_rng(0).random((200_000, 24)),
+}
 
 
 def races() -> Iterator[Race]:
@@ -52,6 +58,15 @@ def races() -> Iterator[Race]:
         rows, shape = partial(overlapping, count, columns, k, "float32"), f"{count:,} x {columns:,} float32, k={k}"
         yield Race(f"Lloyd, {shape}", 2, partial(lloyd, rows, k))
         yield Race(f"Predict, {shape}", 2, partial(predict, rows, k, _predicting_peers))
+        if columns >= 384:
+            yield Race(f"Predict against one read, {shape}", 0.7, partial(predict, rows, k, _one_read))
+    for count, columns, k in (10_000_000, 4, 10), (100_000, 32, 4096):
+        rows, shape = partial(overlapping, count, columns, k, "float32"), f"{count:,} x {columns} float32, k={k:,}"
+        yield Race(f"Lloyd, {shape}", 2, partial(lloyd, rows, k, iterations=10))
+        yield Race(f"Predict, {shape}", 2, partial(predict, rows, k, _predicting_peers))
+    for form, rows in FORMS.items():
+        yield Race(f"Lloyd, 200,000 x 24 {form}, k=12", 2, partial(lloyd, rows, 12))
+        yield Race(f"Predict, 200,000 x 24 {form}, k=12", 2, partial(predict, rows, 12, _predicting_peers))
     for count, columns, k in (200_000, 20, 10), (20_000, 384, 50):
         rows, shape = partial(overlapping, count, columns, k), f"{count:,} x {columns} float64, k={k}"
         for method in "transform", "score":
@@ -66,12 +81,12 @@ def races() -> Iterator[Race]:
     yield Race("Small fit, 1,000 x 4 float64, k=5", 1.5, small_fit)
 
 
-def lloyd(rows: Rows, k: int) -> Result:
+def lloyd(rows: Rows, k: int, iterations: int = 100) -> Result:
     X = rows()
     start = _distinct_rows(X, k)
 
     def fit(estimator: Any) -> Any:
-        return estimator(k, init=start, n_init=1, max_iter=100, tol=0).fit(X)
+        return estimator(k, init=start, n_init=1, max_iter=iterations, tol=0).fit(X)
 
     estimators = _estimators()
     if len(X) * k * X.itemsize < 1e9:
@@ -104,7 +119,9 @@ def predict(rows: Rows, k: int, peers: Callable[[np.ndarray, np.ndarray], dict[s
     model = covey.KMeans(k, init=_distinct_rows(X, k), max_iter=5).fit(X)
     centres = model.cluster_centers_
     return compete(
-        lambda: model.predict(X), peers(X, centres.astype(X.dtype)), lambda ours, _: _check_labels(X, centres, ours)
+        lambda: model.predict(X),
+        peers(X, centres.astype(np.result_type(X, np.float32))),
+        lambda ours, _: _check_labels(X, centres, ours),
     )
 
 
@@ -151,7 +168,7 @@ def _estimators() -> dict[str, Any]:
 def _faiss_lloyd(X: np.ndarray, start: np.ndarray, iterations: int) -> Contestant:
     import faiss
 
-    X, start = X.astype(np.float32, copy=False), start.astype(np.float32)
+    X, start = np.ascontiguousarray(X, np.float32), start.astype(np.float32)
 
     def fit() -> np.ndarray:
         model = faiss.Kmeans(X.shape[1], len(start), niter=iterations, max_points_per_centroid=len(X))
@@ -188,12 +205,16 @@ def _predicting_peers(X: np.ndarray, centres: np.ndarray) -> dict[str, Contestan
 
         index = faiss.IndexFlatL2(X.shape[1])
         index.add(centres.astype(np.float32))
-        peers["faiss"] = partial(index.search, X.astype(np.float32, copy=False), 1)
+        peers["faiss"] = partial(index.search, np.ascontiguousarray(X, np.float32), 1)
     return peers
 
 
 def _gemm(X: np.ndarray, centres: np.ndarray) -> dict[str, Contestant]:
     return {"GEMM": partial(np.matmul, X, centres.T, out=np.empty((len(X), len(centres)), X.dtype))}
+
+
+def _one_read(X: np.ndarray, _: np.ndarray) -> dict[str, Contestant]:
+    return {"one read": partial(run_blocks, lambda start, stop: X[start:stop].max(), len(X), X[0].nbytes / 20)}
 
 
 # The answers

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import sklearn.cluster
+from sklearn.utils import shuffle
 
 import covey
 from benchmarks.harness.data import documents, news, overlapping, public
@@ -28,11 +29,18 @@ def races() -> Iterator[Race]:
     for name, rows, k in sets:
         yield Race(f"Mini-batch fit, {name}, k={k}", 3, partial(race, rows, k, lambda model, X: model.fit(X)))
         yield Race(f"Mini-batch stream, {name}, k={k}", 3, partial(race, rows, k, _stream))
+    yield Race("Mini-batch stream, 200,000 x 10 frame, k=8", 3, partial(race, _frame, 8, _stream))
+
+
+def _frame() -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(overlapping(200_000, 10, 8)).add_prefix("x")
 
 
 def race(rows: Callable[[], np.ndarray], k: int, learn: Callable[[Any, np.ndarray], Any]) -> Result:
     X = rows()
-    X = X[np.random.default_rng(0).permutation(X.shape[0])]
+    X = shuffle(X, random_state=0)
 
     def check(ours: Any, peers: dict[str, Any]) -> str:
         excess = ours.score(X) / peers["scikit-learn"].score(X) - 1

@@ -25,6 +25,7 @@ def races() -> Iterator[Race]:
     for columns, clusters in (1536, 3), (384, 100):
         name = f"Silhouette, 3,000 x {columns:,}, k={clusters}"
         yield Race(name, 2, partial(_race, "silhouette_samples", 3000, columns, clusters))
+    yield Race("Silhouette against GEMM, 3,000 x 1,536, k=3", 0.7, _race_gemm)
     run = partial(_race, "silhouette_samples", 5000, 8, metric="precomputed")
     yield Race("Silhouette, matrix of 5,000 rows, k=10", 2, run)
 
@@ -43,6 +44,18 @@ def _race(score: str, count: int, columns: int, clusters: int = _CLUSTERS, **opt
     X = cdist(X, X) if options.get("metric") == "precomputed" else X
     peers = {"scikit-learn": partial(getattr(metrics, score), X, labels, **options)}
     return compete(partial(getattr(covey, score), X, labels, **options), peers, check)
+
+
+def _race_gemm() -> Result:
+    """Each pair once, at two operations a term, is as much work as the whole product of two such matrices."""
+    X, labels = _labelled(3000, 1536, 3)
+
+    def check(ours: np.ndarray, _: object) -> str:
+        require(np.allclose(ours, metrics.silhouette_samples(X, labels), 1e-9, 1e-9), "The scores are wrong")
+        return "equal to 1e-9"
+
+    gemm = partial(np.matmul, X, X.T.copy(), out=np.empty((len(X), len(X))))
+    return compete(partial(covey.silhouette_samples, X, labels), {"GEMM": gemm}, check)
 
 
 def _race_beyond_peer() -> Result:

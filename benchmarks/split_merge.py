@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 import covey
@@ -20,11 +20,18 @@ def races() -> Iterator[Race]:
     yield Race("SplitMerge, the labelled sets at their true k", None, lambda: agreement(labelled_sets(), 0.82))
     for count in 2000, 10_000, 100_000, 1_000_000:
         yield Race(f"SplitMerge, {count:,} x 2 crescents", None, partial(crescents, count))
+    for columns in 10, 50:
+        yield Race(f"SplitMerge, 10,000 x {columns} blobs", None, partial(blobs, columns))
 
 
 def crescents(count: int) -> Result:
     X, halves = make_moons(count, noise=0.08, random_state=0)
     return agreement([(X, halves + 1)], 0.99)
+
+
+def blobs(columns: int) -> Result:
+    X, groups = make_blobs(10_000, columns, centers=5, cluster_std=2, random_state=0)
+    return agreement([(X, groups + 1)], 0.99)
 
 
 def agreement(sets: list[Labelled], least: float) -> Result:

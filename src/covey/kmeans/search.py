@@ -15,7 +15,7 @@ from covey.kmeans.problem import is_ordinary, pose
 from covey.kmeans.sparse import BoundlessSearch, SparseSearch
 from covey.kmeans.yinyang import YinyangSearch
 
-_TOO_WIDE_TO_PACK = 192  # columns
+_TOO_NARROW_TO_ROUND, _TOO_WIDE_TO_PACK = 12, 192  # columns
 _SLAB_BYTES = 2**28  # labelling needs room for one slab, however many rows there are
 _CONVERTED_VALUES = 2**21  # in a slab, so that the search finds them in the cache
 
@@ -42,7 +42,7 @@ def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
     many = clusters > 32 and columns >= 16 and clusters * columns > 4096  # group bounds repay their upkeep
     if many or columns >= _TOO_WIDE_TO_PACK:
         return YinyangSearch(rows)
-    return HamerlySearch(rows, coarse=columns > 8 and not once)
+    return HamerlySearch(rows, coarse=columns > _TOO_NARROW_TO_ROUND and not once)
 
 
 def nearest_centres(rows: Any, centres: np.ndarray) -> np.ndarray:
