@@ -1,22 +1,18 @@
 """The nearest of a few centres, for wide rows that are searched once. To pack or round them would cost more."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.compute.checks import read_only
-from covey.compute.jit import inline, kernel
-from covey.compute.metrics import squared_distance
-from covey.compute.rows import take_rows
+from covey.compute.jit import kernel
 from covey.compute.simd import VECTOR_BYTES, aligned, bits, least, load, lowest_bit, store
 from covey.compute.threads import run_blocks
 from covey.compute.tile import TILE_ROWS, fold_for, folded_squares
+from covey.kmeans.close_calls import closer, settle
 
 _NARROWEST = 24  # columns
-_TIED = -1
 _SHARE = 2.0**-14  # (a + b)² is at most a² (1 + share) + b² (1 + 1 / share)
-_ROUNDING, _UNDERFLOW = 2.0**-50, 1e-300  # of a float64 sum of squares: for each column, and in all
 
 
 class _Targets(NamedTuple):
@@ -33,31 +29,22 @@ def suits_direct(rows: np.ndarray, clusters: int) -> bool:
 
 
 class DirectSearch:
-    """The centres lie in the lanes of one panel, and meet the rows where they are. No bounds are kept.
+    """The centres lie in the lanes of one panel, and meet the rows where they are. No bounds are kept."""
 
-    What float64 leaves in doubt goes to the search that a fit would use, so that ties fall as they do there.
-    """
-
-    def __init__(self, rows: np.ndarray, fit_search: Callable[[np.ndarray, int], Any]) -> None:
-        self.rows, self.fit_search = read_only(rows), fit_search
-        self.labels = np.empty(len(rows), np.int32)
+    def __init__(self, rows: np.ndarray) -> None:
+        self.rows, self.labels = read_only(rows), np.empty(len(rows), np.int32)
 
     def assign(self, centres: np.ndarray) -> bool:
         """Bring `labels` up to date. False if some row has no finite distance to any centre."""
-        rows, labels = self.rows, self.labels
-        if not suits_direct(rows, len(centres)):  # a stream adds centres for a while
-            labels[:] = _TIED
-        elif not self._label(read_only(centres)):
-            return True
-        tied = np.flatnonzero(labels == _TIED)
-        search = self.fit_search(take_rows(rows, tied), len(centres))
-        finite, labels[tied] = search.assign(centres), search.labels
-        return finite
+        if suits_direct(self.rows, len(centres)):
+            return self._label(read_only(centres))
+        self.labels, distances, _ = settle(self.rows, centres, np.arange(len(self.rows)))  # a stream has added centres
+        return bool(distances.max() < np.inf)
 
     def relabel(self, rows: np.ndarray, labels: Any) -> None:
         self.labels[rows] = labels
 
-    def _label(self, centres: np.ndarray) -> int:
+    def _label(self, centres: np.ndarray) -> bool:
         rows, columns, kind = self.rows, self.rows.shape[1], np.finfo(self.rows.dtype)
         dtype, lanes = rows.dtype.type, VECTOR_BYTES // rows.itemsize
         fold = fold_for(len(centres), lanes)
@@ -68,11 +55,11 @@ class DirectSearch:
         with np.errstate(over="ignore"):
             targets = _Targets(panel, fold, dtype(growth * (1 + _SHARE)), dtype(growth * margin))
 
-        def label(start: int, stop: int) -> int:
+        def label(start: int, stop: int) -> bool:
             squares = aligned((TILE_ROWS, lanes), dtype)
             return _label(rows[start:stop], centres, targets, squares, self.labels[start:stop])
 
-        return sum(run_blocks(label, len(rows), 8 + rows[0].nbytes / 12))
+        return all(run_blocks(label, len(rows), 8 + rows[0].nbytes / 12))
 
 
 @kernel
@@ -90,9 +77,8 @@ def _fill_panel(centres: np.ndarray, panel: np.ndarray, fold: int) -> float:
 
 
 @kernel
-def _label(rows: np.ndarray, centres: np.ndarray, targets: _Targets, squares: np.ndarray, labels: np.ndarray) -> int:
-    """Give the count of tied rows."""
-    tied = 0
+def _label(rows: np.ndarray, centres: np.ndarray, targets: _Targets, squares: np.ndarray, labels: np.ndarray) -> bool:
+    finite = True
     for first in range(0, len(rows), TILE_ROWS):
         sums = folded_squares(targets.panel, targets.fold, rows, None, first)
         for offset in range(TILE_ROWS):
@@ -103,18 +89,9 @@ def _label(rows: np.ndarray, centres: np.ndarray, targets: _Targets, squares: np
             close = bits(values <= limit) & (1 << len(centres)) - 1
             labels[row] = lowest_bit(close)
             if close & (close - 1) or not limit < np.inf:
-                labels[row] = _settle(rows, row, centres, close)
-                tied += labels[row] == _TIED
-    return tied
-
-
-@inline
-def _settle(rows: np.ndarray, row: int, centres: np.ndarray, close: int) -> int:
-    """The clear winner in float64 among the centres whose bits are set, if there is one."""
-    winner, best, second = _TIED, np.inf, np.inf
-    for centre in range(len(centres)):
-        if close >> centre & 1:
-            square = squared_distance(rows, row, centres, centre)
-            winner = centre if square < best else winner
-            best, second = min(square, best), min(max(square, best), second)
-    return winner if best * (1 + rows.shape[1] * _ROUNDING) + _UNDERFLOW < second else _TIED
+                winner, best = np.int64(0), np.inf
+                for centre in range(len(centres)):
+                    if close >> centre & 1 or not limit < np.inf:
+                        winner, best = closer(rows, row, centres, centre, winner, best)
+                labels[row], finite = winner, finite and best < np.inf
+    return finite

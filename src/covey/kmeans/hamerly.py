@@ -5,10 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.compute.checks import read_only
-from covey.compute.distances import nearest
 from covey.compute.jit import inline, kernel
 from covey.compute.lens import FARTHEST_SEEN, NEAREST_SEEN, ROUND_DOWN, ROUND_UP, Lens, lens_for, pack_seen
-from covey.compute.metrics import Metric
 from covey.compute.panels import pack, prefetch_row
 from covey.compute.quantised import NORM, STEP, quantise, relative_error
 from covey.compute.simd import (
@@ -27,14 +25,14 @@ from covey.compute.simd import (
     store,
     where,
 )
-from covey.compute.threads import run_blocks, using_threads
-from covey.compute.tile import PAIRED_PRODUCT, PRODUCT, TEXTBOOK_SQUARE, TILE_ROWS, tile
+from covey.compute.threads import run_blocks
+from covey.compute.tile import PAIRED_PRODUCT, PRODUCT, TILE_ROWS, tile
+from covey.kmeans.close_calls import settle
 
 _CHUNK = 2048  # rows sifted at a time
 
 _HORIZON = FARTHEST_SEEN / 2  # a row within it is at least this far from any centre that cannot be seen
 _CLIP = 1e5 * FARTHEST_SEEN
-_EXACT = Metric(TEXTBOOK_SQUARE, root=True)
 
 
 class _Targets(NamedTuple):
@@ -71,7 +69,12 @@ class HamerlySearch:
         _aim(centres, self.centres, self.lens, self.targets)
         if self.coarse is not None:
             self.targets.coarse[:count] = quantise(read_only(centres), self.lens)
-        return all(run_blocks(self._label, len(self.rows), self.cost))
+        if not len(picks := np.concatenate(run_blocks(self._label, len(self.rows), self.cost))):
+            return True
+        found = settle(self.rows, self.centres, picks)
+        self.labels[picks] = found.target
+        _record_slack(picks, found.distance, found.runner_up, self.lens.scale, self.slack)
+        return bool(found.distance.max() < np.inf)
 
     def relabel(self, rows: np.ndarray, labels: Any) -> None:
         self.labels[rows], self.slack[rows] = labels, 0
@@ -93,19 +96,14 @@ class HamerlySearch:
             2 ** (padded - 1).bit_length() - 1,
         )
 
-    def _label(self, start: int, stop: int) -> bool:
+    def _label(self, start: int, stop: int) -> np.ndarray:
+        """Give the rows that are too close to call."""
         rows, lens = (self.rows, self.lens) if self.coarse is None else (self.coarse, None)
         kind = lens, None if lens else True
         scratch = aligned((rows.shape[1] + 2, LANES), np.float32)
         picks = np.empty(stop - start + 1, np.int64)
         count = _sift(start, stop, rows, *kind, self.targets, self.labels, self.slack, scratch[2:], scratch[:2], picks)
-        if count == 0:
-            return True
-        with using_threads(1):
-            found = nearest(self.rows, self.centres, _EXACT, picks[:count])
-        self.labels[picks[:count]] = found.target
-        _record_slack(picks[:count], found.distance, found.runner_up, self.lens.scale, self.slack)
-        return bool(found.distance.max() < np.inf)
+        return picks[:count].copy()
 
 
 @kernel

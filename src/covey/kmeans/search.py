@@ -16,6 +16,7 @@ from covey.kmeans.sparse import BoundlessSearch, SparseSearch
 from covey.kmeans.yinyang import YinyangSearch
 
 _TOO_NARROW_TO_ROUND, _TOO_WIDE_TO_PACK = 12, 192  # columns
+_NARROW_BESIDE_MANY = 64  # columns, whose products take less time than noting group bounds would
 _SLAB_BYTES = 2**28  # labelling needs room for one slab, however many rows there are
 _CONVERTED_VALUES = 2**21  # in a slab, so that the search finds them in the cache
 
@@ -33,13 +34,15 @@ class Search(Protocol):
 
 
 def search_for(rows: Any, clusters: int, once: bool = False) -> Search:
-    """The quickest search. `once` changes only the filter, so that fitting and predicting settle close calls alike."""
+    """The quickest search, for many passes or for one. All give the same labels."""
     if is_sparse(rows):
         return BoundlessSearch(rows) if once else SparseSearch(rows)
     if once and suits_direct(rows, clusters):
-        return DirectSearch(rows, search_for)
+        return DirectSearch(rows)
     columns = rows.shape[1]
     many = clusters > 32 and columns >= 16 and clusters * columns > 4096  # group bounds repay their upkeep
+    if many and once and columns <= _NARROW_BESIDE_MANY:
+        return HamerlySearch(rows, coarse=True)
     if many or columns >= _TOO_WIDE_TO_PACK:
         return YinyangSearch(rows)
     return HamerlySearch(rows, coarse=columns > _TOO_NARROW_TO_ROUND and not once)

@@ -22,10 +22,12 @@ from covey.compute.simd import (
     minimum,
     round_up,
     store,
+    total,
     where,
 )
 from covey.compute.threads import run_blocks
 from covey.compute.tile import TILE_ROWS, fold_for, folded_products
+from covey.kmeans.close_calls import closer, settle
 
 _CHUNK = 256  # rows sifted at a time
 _FAR = np.float32(1e37)
@@ -83,7 +85,13 @@ class YinyangSearch:
             self._start_over(centres)
         coarse = quantise(read_only(centres), self.lens)
         _aim(coarse, centres, self.centres, self.lens.scale, self.targets)
-        return all(run_blocks(self._label, len(self.rows), 20 + self.targets.panels.size / 80, multiple=LANES))
+        cost = 20 + self.targets.panels.size / 80
+        if not len(picks := np.concatenate(run_blocks(self._label, len(self.rows), cost, multiple=LANES))):
+            return True
+        found = settle(self.rows, self.centres, picks)
+        with np.errstate(over="ignore"):
+            self.labels[picks], self.bounds.upper[picks] = found.target, _upper_bound(found.distance, self.lens.scale)
+        return bool(found.distance.max() < np.inf)
 
     def relabel(self, rows: np.ndarray, labels: Any) -> None:
         self.labels[rows], self.bounds.upper[rows] = labels, np.inf
@@ -115,12 +123,21 @@ class YinyangSearch:
         self.bounds = _Bounds(self.labels, upper, np.zeros((len(upper) // LANES, groups, LANES), np.float32))
         self.labels[:] = 0
 
-    def _label(self, start: int, stop: int) -> bool:
+    def _label(self, start: int, stop: int) -> np.ndarray:
+        """Give the rows that are left to `settle`."""
         must_meet = np.empty((len(self.targets.group_drift) + 1, _CHUNK // LANES), np.int64)
         scratch = _Scratch(must_meet, np.empty(_CHUNK, np.uint64), *aligned((3, _CHUNK, LANES), np.float32))
         part, (labels, upper, lower) = slice(start, stop), self.bounds
         bounds = _Bounds(labels[part], upper[start:], lower[start // LANES :])
-        return _sift(self.rows[part], self.coarse[part], self.centres, self.lens.scale, self.targets, bounds, scratch)
+        left, rows, coarse = np.empty(stop - start, np.int64), self.rows[part], self.coarse[part]
+        return left[: _sift(rows, coarse, self.centres, self.lens.scale, self.targets, bounds, scratch, left)] + start
+
+
+def _upper_bound(distance: Any, scale: float) -> Any:
+    return distance * scale * ROUND_UP + NEAREST_SEEN
+
+
+_upper = inline(_upper_bound)
 
 
 def _neighbours_together(centres: np.ndarray) -> np.ndarray:
@@ -171,8 +188,10 @@ def _sift(
     targets: _Targets,
     bounds: _Bounds,
     scratch: _Scratch,
-) -> bool:
-    finite, groups = True, len(targets.group_drift)
+    left: np.ndarray,
+) -> int:
+    """List in `left` the rows that have too many candidates, or no finite distance, and give their count."""
+    count, groups = 0, len(targets.group_drift)
     for chunk in range(0, len(rows), _CHUNK):
         end = min(chunk + _CHUNK, len(rows))
         _loosen_bounds(chunk, end, coarse, targets, bounds, scratch)
@@ -184,9 +203,9 @@ def _sift(
             limit = _call_winner(row, place, coarse, targets, bounds, scratch)
             if limit:
                 squared = _settle(row, place, limit, rows, centres, targets, bounds, scratch)
-                bounds.upper[row] = np.sqrt(squared) * scale * ROUND_UP + NEAREST_SEEN
-                finite &= squared < np.inf
-    return finite
+                bounds.upper[row], left[count] = _upper(np.sqrt(squared), scale), row
+                count += squared == np.inf
+    return count
 
 
 @inline
@@ -287,9 +306,15 @@ def _settle(
     bounds: _Bounds,
     scratch: _Scratch,
 ) -> float:
-    """Label the row in float64, among the centres whose scores are within `limit`. Give its squared distance."""
-    winner, best = 0, np.inf
+    """Label the row in float64, among the centres whose scores are within `limit`. Give its squared distance.
+
+    That is infinite if they are so many that the tile would sooner measure all the centres.
+    """
+    winner, best = np.int64(0), np.inf
     lanes = bits(load(scratch.best, (place, 0)) <= limit)
+    close = where(load(scratch.best, (place, 0)) <= limit, full(np.float32, 1), 0)
+    if total(where(load(scratch.second, (place, 0)) <= limit, len(targets.panels), close)) > 4 + len(centres) / 8:
+        return best
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
@@ -297,9 +322,6 @@ def _settle(
         alone = scratch.second[place, lane] > limit
         first = np.int64(scratch.best_panel[place, lane]) * LANES + lane if alone else lane
         for slot in range(first, min(first + 1, len(centres)) if alone else len(centres), LANES):
-            centre = targets.centre_at[slot]
-            squared = squared_distance(rows, row, centres, centre)
-            if squared < best or (squared == best and centre < winner):
-                winner, best = centre, squared
+            winner, best = closer(rows, row, centres, targets.centre_at[slot], winner, best)
     bounds.labels[row] = winner
     return best
