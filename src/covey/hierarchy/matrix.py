@@ -13,7 +13,8 @@ from covey.compute.progress import report
 from covey.compute.simd import DOUBLE_LANES, bits, least, load, lowest_bit, maximum, minimum, store, where
 from covey.hierarchy.links import Links, first_cluster, is_fresh, link, next_cluster, record
 from covey.hierarchy.merges import Merges
-from covey.hierarchy.methods import GREATEST, LEAST, MEAN, Method, shares
+from covey.hierarchy.methods import LEAST, MEAN, Method, shares
+from covey.hierarchy.prim import tree_of_matrix
 
 _ENTRIES_BETWEEN_REPORTS = 2**25
 
@@ -28,6 +29,8 @@ class _Matrix(NamedTuple):
 
 def merge_matrix(values: np.ndarray, masses: np.ndarray, method: Method, keys: np.ndarray | None = None) -> Merges:
     """Use up a matrix from `covey.hierarchy.squares`. `keys` are the heights at which its clusters were made."""
+    if method.combine == LEAST:
+        return tree_of_matrix(values, len(masses))
     count, merges = len(masses), Merges.room_for(len(masses) - 1)
     inverses = np.full(len(values), 0.5)
     if method.ward:
@@ -67,8 +70,6 @@ def _catch_up(matrix: _Matrix, method: Method, merges: Merges, cluster: int, don
         kept, freed = np.uint64(merges.left[merge]), np.uint64(merges.right[merge])
         if method.combine == MEAN:
             row[kept] = row[kept] * terms[merge, 0] + row[freed] * terms[merge, 1] - terms[merge, 2]
-        elif method.combine == LEAST:
-            row[kept] = row[kept] if row[kept] < row[freed] else row[freed]
         else:
             row[kept] = row[kept] if row[kept] > row[freed] else row[freed]
         row[freed] = np.inf
@@ -90,8 +91,8 @@ def _merge(matrix: _Matrix, method: Method, kept: int, freed: int, merge: int) -
     inward = share * other_share * values[kept, freed] if method.of_centres else 0.0
     for column in range(0, values.shape[1], DOUBLE_LANES):
         one, other = load(values, (kept, column)), load(values, (freed, column))
-        extreme = maximum(one, other) if method.combine == GREATEST else minimum(one, other)
-        store(values, (kept, column), one * share + other * other_share - inward if method.combine == MEAN else extreme)
+        merged = one * share + other * other_share - inward if method.combine == MEAN else maximum(one, other)
+        store(values, (kept, column), merged)
     values[kept, kept] = values[kept, freed] = np.inf
     matrix.terms[merge, 0], matrix.terms[merge, 1], matrix.terms[merge, 2] = share, other_share, inward
     matrix.masses[kept] += matrix.masses[freed]
