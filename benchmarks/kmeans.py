@@ -17,7 +17,7 @@ from covey.compute.checks import as_rows, as_weights, largest_magnitude
 from covey.compute.threads import run_blocks, thread_count
 from covey.kmeans.seeding import plus_plus
 
-Rows = Callable[[], np.ndarray]
+type Rows = Callable[[], np.ndarray]
 
 # Rows, columns, k, type, and the target for Lloyd.
 SHAPES = [

@@ -13,7 +13,7 @@ import covey
 from benchmarks.harness.data import labelled_sets
 from benchmarks.harness.race import Race, Result, Skipped, compete, require
 
-Labelled = tuple[np.ndarray, np.ndarray]
+type Labelled = tuple[np.ndarray, np.ndarray]
 
 
 def races() -> Iterator[Race]:

@@ -6,7 +6,7 @@ import tracemalloc
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-Contestant = Callable[[], Any]
+type Contestant = Callable[[], Any]
 
 _SLOW = 2.0  # seconds; a peer's run this long is timed once, since warming up is no part of it to speak of
 _BUDGET = 0.5  # seconds of repeats for each contestant

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-Draw = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
+type Draw = Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
 
 
 def _correlated(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:

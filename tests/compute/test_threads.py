@@ -92,6 +92,7 @@ def test_helpers_keep_nothing_of_a_finished_job():
     assert rows() is None
 
 
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
 def test_a_forked_child_gets_threads_of_its_own():
     assert threads_that_meet(8) == 8
     assert in_forked_child(lambda: threads_that_meet(3)) == 3
@@ -114,7 +115,7 @@ def test_a_forked_child_gets_threads_of_its_own():
     ],
 )
 def test_the_count_honours_affinity_omp_num_threads_and_n_jobs(monkeypatch, n_jobs, limit, expected):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(6)), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 6)
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
     with using_threads(n_jobs):
         assert thread_count() == expected

@@ -13,7 +13,7 @@ from covey.cli.terminal import plain
 from covey.explain.wording import percent
 from covey.tables.source import counted, listed
 
-Summary = dict[str, Any]
+type Summary = dict[str, Any]
 
 MOST_CLUSTERS, MOST_DETAILED, MOST_OUTLIERS = 40, 12, 3
 _MARGIN = 10

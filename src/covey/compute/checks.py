@@ -51,7 +51,7 @@ def _converted(X: np.ndarray) -> np.ndarray:
 
     try:
         run_blocks(copy, len(X), X.shape[1] * (X.dtype.kind != "O"))
-    except (TypeError, ValueError):  # a frame's gap or word
+    except TypeError, ValueError:  # a frame's gap or word
         row, column = next(at for at, cell in np.ndenumerate(X) if not isinstance(cell, Real))
         raise ValueError(f"X must hold real numbers, not {X[row, column]!r} at row {row}, column {column}") from None
     return rows

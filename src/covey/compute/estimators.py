@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from functools import wraps
 from numbers import Integral
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -15,10 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from covey.compute.checks import as_rows, check_integer, read_only, refuse_dask, require_memory
 from covey.compute.rows import any_rows
 
-Fit = TypeVar("Fit", bound=Callable[..., Any])
 
-
-def all_or_nothing(fit: Fit) -> Fit:
+def all_or_nothing[Fit: Callable[..., Any]](fit: Fit) -> Fit:
     """A fit that is refused or interrupted leaves the estimator as it was.
 
     Otherwise it would expect the new rows' columns, and hand such rows to a kernel with the old centres.

@@ -33,7 +33,7 @@ class Lists(NamedTuple):
     values: np.ndarray  # the metric's, not yet finished
 
     @classmethod
-    def room_for(cls, points: int, count: int) -> "Lists":
+    def room_for(cls, points: int, count: int) -> Lists:
         require_memory(points * count * 32, f"A list of {count:,} neighbours for each of {points:,} rows")
         return cls(np.empty((points, count), np.int32 if points < 2**31 else np.int64), np.empty((points, count)))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-Listener = Callable[[str, int, int], None]
+type Listener = Callable[[str, int, int], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("covey_progress", default=None)
 
@@ -28,11 +28,8 @@ def on_progress(listener: Listener | None) -> Iterator[None]:
     >>> "k-means" in steps
     True
     """
-    token = _listener.set(listener)
-    try:
+    with _listener.set(listener):
         yield
-    finally:
-        _listener.reset(token)
 
 
 def report(step: str, done: int, total: int) -> None:

@@ -7,11 +7,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from numbers import Integral
-from typing import TypeVar
 
 from covey.compute.progress import report
-
-Result = TypeVar("Result")
 
 # Work is counted in rough nanoseconds of one core.
 _WORTH_A_THREAD = 100_000
@@ -26,25 +23,22 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
     """Use `n_jobs` threads inside this block: -1 is every usable core, and None leaves the count as it is."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise ValueError(f"n_jobs must be None or a non-zero integer, not {n_jobs!r}")
-    token = _n_jobs.set(n_jobs or _n_jobs.get())
-    try:
+    with _n_jobs.set(n_jobs or _n_jobs.get()):
         yield
-    finally:
-        _n_jobs.reset(token)
 
 
 def thread_count() -> int:
     n_jobs = _n_jobs.get() or -1
     if n_jobs > 0:
         return n_jobs
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if limit.isdecimal() and int(limit) > 0:
         cores = min(cores, int(limit))
     return max(1, cores + 1 + n_jobs)
 
 
-def run_blocks(
+def run_blocks[Result](
     task: Callable[[int, int], Result], count: int, cost: float, *, multiple: int = 1, step: str | None = None
 ) -> list[Result]:
     """Call ``task(start, stop)`` on blocks that cover ``range(count)``, and return the results in order.

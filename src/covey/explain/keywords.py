@@ -32,7 +32,7 @@ def find_keywords(column: Column, members: Members) -> list[list[str]]:
         best = np.argsort(-scores, kind="stable")[: 3 * MOST_KEYWORDS]
         return _one_form_each([terms[term] for term in best if scores[term] > 0])[:MOST_KEYWORDS]
 
-    return list(map(keywords, bounds[:-1], bounds[1:]))
+    return list(map(keywords, bounds[:-1], bounds[1:], strict=True))
 
 
 def _one_form_each(words: list[str]) -> list[str]:

@@ -80,7 +80,7 @@ class OutlierModel:
         return {"threshold": self.threshold}, arrays
 
     @classmethod
-    def from_data(cls, data: dict[str, Any], arrays: dict[str, np.ndarray]) -> "OutlierModel":
+    def from_data(cls, data: dict[str, Any], arrays: dict[str, np.ndarray]) -> OutlierModel:
         """The reverse of `to_data`, for data that may be damaged."""
         with refusing_damage("The model's outlier scores are damaged"):
             saved = {item.name: checked(arrays[f"outlier_{item.name}"], np.ndarray) for item in fields(cls)[:-1]}

@@ -146,7 +146,7 @@ def _entry(profile: Profile, cluster: int, level: int, measure: str, values: np.
     }
 
 
-AnyProfile = NumberProfile | CategoryProfile
+type AnyProfile = NumberProfile | CategoryProfile
 
 
 def plain(value: float) -> float | None:

@@ -175,7 +175,9 @@ def _typical_rows(
             entries.setdefault(found["text"] or found["row"], found)  # Copies of a text show nothing new.
         return list(entries.values())[:TYPICAL_ROWS]
 
-    return list(map(nearest_of, np.split(members.rows, members.starts[1:]), np.split(errors, members.starts[1:])))
+    return list(
+        map(nearest_of, np.split(members.rows, members.starts[1:]), np.split(errors, members.starts[1:]), strict=True)
+    )
 
 
 def _heat_map(used: list[AnyProfile], outcomes: list[AnyProfile]) -> list[dict[str, Any]]:

@@ -94,7 +94,7 @@ def _takes_all_rows(metric: Any) -> bool:
     """scikit-learn's trees call a metric with all the rows at once, and everything else calls it with two."""
     try:
         inspect.signature(metric).bind(None)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 

@@ -38,7 +38,7 @@ class Scratch(NamedTuple):
     tiles: np.ndarray  # how many have been computed
 
     @classmethod
-    def fitting(cls, rows: np.ndarray) -> "Scratch":
+    def fitting(cls, rows: np.ndarray) -> Scratch:
         panel = aligned((rows.shape[1], DOUBLE_LANES), np.float64)
         return cls(np.empty(len(rows), np.int64), panel, np.empty(DOUBLE_LANES), np.zeros(1, np.int64))
 

@@ -16,7 +16,7 @@ from covey.hierarchy.nodes import Nodes
 
 _STRIP = 16  # leaves whose distances are held at a time
 
-Strips = Callable[[int, int], np.ndarray]  # from places `start` to `stop` in leaf order, to all from `start` on
+type Strips = Callable[[int, int], np.ndarray]  # from places `start` to `stop` in leaf order, to all from `start` on
 
 
 def cophenetic_correlation(nodes: Nodes, y: Any, metric: str | None) -> float:

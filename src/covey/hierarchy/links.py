@@ -21,14 +21,14 @@ class Links(NamedTuple):
     tournament: np.ndarray  # a binary tree of least keys, whose second half is `keys`
 
     @classmethod
-    def of(cls, keys: np.ndarray, sizes: np.ndarray) -> "Links":
+    def of(cls, keys: np.ndarray, sizes: np.ndarray) -> Links:
         count, tournament = len(keys), np.concatenate([keys, keys])
         return cls(tournament[count:], np.zeros(count, np.int64), sizes, np.full(count, -1), tournament)
 
     def stale(self) -> np.ndarray:
         return (self.sizes[self.partners] != self.partner_sizes) & (self.sizes > 0)
 
-    def take(self, picks: np.ndarray) -> "Links":
+    def take(self, picks: np.ndarray) -> Links:
         """Only these clusters, numbered in this order."""
         taken, numbers = Links.of(self.keys[picks], self.sizes[picks]), np.zeros(len(self.keys), np.int64)
         numbers[picks] = np.arange(len(picks))

@@ -18,14 +18,14 @@ class Merges(NamedTuple):
     heights: np.ndarray
 
     @classmethod
-    def room_for(cls, count: int) -> "Merges":
+    def room_for(cls, count: int) -> Merges:
         return cls(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
 
-    def of_rows(self, rows: np.ndarray) -> "Merges":
+    def of_rows(self, rows: np.ndarray) -> Merges:
         """The same merges, where what was number i is ``rows[i]``."""
         return Merges(rows[self.left], rows[self.right], self.heights)
 
-    def take(self, picks: np.ndarray | slice) -> "Merges":
+    def take(self, picks: np.ndarray | slice) -> Merges:
         return Merges(*(array[picks] for array in self))
 
 

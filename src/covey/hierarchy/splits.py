@@ -161,7 +161,7 @@ def _split(part: Problem, node: Node, branches: int, plan: Plan) -> tuple[list[N
     if (errors < run.cluster_sse / 2).any():  # the subtraction has cancelled
         errors = np.bincount(run.labels, squared_errors(part.rows, means, run.labels) * part.weights, branches)
     filled = run.central_rows >= 0
-    children = list(map(Node, means[filled], errors[filled].tolist(), weights[filled].tolist()))
+    children = list(map(Node, means[filled], errors[filled].tolist(), weights[filled].tolist(), strict=True))
     sides = run.labels if filled.all() else nearest_centres(part.rows, run.centres[filled])
     return children, run.centres[filled], sides, run.iterations
 

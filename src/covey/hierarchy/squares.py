@@ -22,7 +22,7 @@ class Groups(NamedTuple):
     starts: np.ndarray  # of each cluster, and then the end
 
     @classmethod
-    def of(cls, rows: np.ndarray, shares: np.ndarray, sizes: np.ndarray) -> "Groups":
+    def of(cls, rows: np.ndarray, shares: np.ndarray, sizes: np.ndarray) -> Groups:
         return cls(read_only(rows), shares, np.arange(len(sizes)).repeat(sizes), np.concatenate([[0], sizes.cumsum()]))
 
 

@@ -97,7 +97,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def _rows(self, X: Any) -> Any:
         return self._prepared(rows_to_predict(self, X))
 
-    def _blocks(self, X: Any, sample_weight: Any = None, fitting: bool = False) -> "Blocks":
+    def _blocks(self, X: Any, sample_weight: Any = None, fitting: bool = False) -> Blocks:
         """Dask rows. Dask is an extra, so it is imported only once someone has such rows."""
         from covey.kmeans.dask.blocks import blocks_of, columns_of
 

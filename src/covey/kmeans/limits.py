@@ -57,7 +57,7 @@ class LimitedSearch:
     def relabel(self, rows: np.ndarray, labels: Any) -> None:
         self.labels[rows], self.within_limits = labels, False
 
-    def sample(self, count: int, random: np.random.Generator) -> "LimitedSearch":
+    def sample(self, count: int, random: np.random.Generator) -> LimitedSearch:
         """The same problem on `count` of the rows."""
         total, (smallest, largest) = len(self.rows), self.limits
         rows = read_only(self.rows[np.sort(random.choice(total, count, replace=False))])
@@ -90,7 +90,7 @@ class LimitedSearch:
         return count > _THINNING * self.clusters and np.abs(ledger.surplus[:-1]).sum() > 2 * left_by_sample
 
     @cached_property
-    def _sample(self) -> "LimitedSearch":
+    def _sample(self) -> LimitedSearch:
         """It only suggests prices, so it cannot change the least SSE."""
         return self.sample(-(-len(self.rows) // _THINNING), np.random.default_rng(0))
 

@@ -55,7 +55,7 @@ class Outset(NamedTuple):
     errors: np.ndarray  # each row's, weighted
 
     @classmethod
-    def of(cls, rows: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> "Outset":
+    def of(cls, rows: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> Outset:
         search = search_for(
             rows, len(centres)
         )  # the one that Lloyd's algorithm will use: a first fit compiles no other

@@ -54,7 +54,7 @@ class Sums(NamedTuple):
     errors: np.ndarray  # what rounding took from the values
     sizes: np.ndarray
 
-    def plus(self, other: "Sums") -> "Sums":
+    def plus(self, other: Sums) -> Sums:
         add = two_sum.py_func  # type: ignore[attr-defined]
         values, errors = add(self.values, self.errors + other.errors, other.values)
         return Sums(values, errors, self.sizes + other.sizes)

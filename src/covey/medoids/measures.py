@@ -95,7 +95,7 @@ class FromScipy(NamedTuple):
         return distances
 
 
-Measure = Tiled | Precomputed | FromScipy
+type Measure = Tiled | Precomputed | FromScipy
 
 
 def choose_measure(metric: Any, parameters: Any, rows: np.ndarray, weights: np.ndarray) -> Measure:

@@ -42,11 +42,11 @@ class Matrix(NamedTuple):
     def swaps(self, candidates: range, state: State) -> Swaps:
         return swaps_from_slabs(self.slabs, self.unit, candidates, state)
 
-    def take(self, picks: np.ndarray) -> "Matrix":
+    def take(self, picks: np.ndarray) -> Matrix:
         numbers, columns = np.divmod(picks, self.slabs.shape[2])
         return whole_matrix(self.slabs[numbers, picks[:, None], columns], self.unit)
 
-    def for_search(self) -> "Matrix":
+    def for_search(self) -> Matrix:
         return self
 
 
@@ -74,10 +74,10 @@ class Rows(NamedTuple):
         swaps.change[hopeful], swaps.leaving[hopeful] = exact
         return swaps
 
-    def take(self, picks: np.ndarray) -> "Rows":
+    def take(self, picks: np.ndarray) -> Rows:
         return Rows(take_rows(self.rows, picks), self.metric)
 
-    def for_search(self) -> "Rows | Matrix":
+    def for_search(self) -> Rows | Matrix:
         count, columns = self.rows.shape
         bounded = self.metric.term == SQUARED_DIFFERENCE and count > _FEW
         size = count**2 * (4 if bounded else 8)
@@ -97,15 +97,15 @@ class Foreign(NamedTuple):
     def nearest(self, medoids: np.ndarray) -> Nearest:
         return whole_matrix(self.between(self.numbers, self.numbers[medoids])).nearest(np.arange(len(medoids)))
 
-    def take(self, picks: np.ndarray) -> "Foreign":
+    def take(self, picks: np.ndarray) -> Foreign:
         return Foreign(self.between, self.numbers[picks])
 
     def for_search(self) -> Matrix:
         return whole_matrix(self.between(self.numbers, self.numbers))
 
 
-Searchable = Rows | Matrix
-Space = Rows | Matrix | Foreign
+type Searchable = Rows | Matrix
+type Space = Rows | Matrix | Foreign
 
 
 @kernel

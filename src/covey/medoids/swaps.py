@@ -38,7 +38,7 @@ def faster_pam(
     return run._replace(passes=passes + run.passes)
 
 
-def _descend(medoids: "_Medoids", max_iter: int, random: np.random.RandomState) -> Run:
+def _descend(medoids: _Medoids, max_iter: int, random: np.random.RandomState) -> Run:
     """Go round the batches until each in turn has offered no swap. Tables are often sorted, so shuffle them."""
     ordered = batches(len(medoids.weights))
     order, quiet, turn = random.permutation(len(ordered)), 0, 0

@@ -27,7 +27,7 @@ class Clusters(NamedTuple):
     exponent: int
 
     @classmethod
-    def of(cls, X: Any, labels: Any) -> "Clusters":
+    def of(cls, X: Any, labels: Any) -> Clusters:
         rows = any_rows(X)
         exponent = safe_exponent(largest_magnitude(rows))
         return cls(near_origin(rescaled(rows, exponent)), as_numbers(labels, rows.shape[0]), exponent)

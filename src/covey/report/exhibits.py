@@ -45,7 +45,7 @@ class Findings(NamedTuple):
     def name_of(self, row: int) -> str:
         return (self.ids is not None and self.ids[row]) or f"Record {row + 1:,}"
 
-    def without_rows(self) -> "Findings":
+    def without_rows(self) -> Findings:
         """Nothing is left that tells of one row, or of a cluster so small that its figures would."""
         summary = self.summary
         small = [cluster["size"] < FEWEST_ROWS for cluster in summary["clusters"]]

@@ -3,12 +3,11 @@
 import textwrap
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Any, Generic, ParamSpec
+from typing import Any
 
 from covey.explain.wording import shortened
 
-Spec = dict[str, Any]  # a figure or a part of one, in Plotly's JSON form
-Arguments = ParamSpec("Arguments")
+type Spec = dict[str, Any]  # a figure or a part of one, in Plotly's JSON form
 
 # Okabe and Ito's colours, then three of Paul Tol's. Both sets are made for colour-blind readers.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288", "#999933", "#882255"]
@@ -19,7 +18,7 @@ FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, "Liberation Sans", Arial, 
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>${"}
 
 
-class figure(Generic[Arguments]):
+class figure[**Arguments]:
     """Makes a function that gives a `Spec` give a Plotly figure.
 
     The page calls `spec` instead: Plotly's validation would take longer than the rest of the report.

@@ -23,7 +23,7 @@ class Scatter(NamedTuple):
     exponent: int = 0  # the rows were divided by 2 to this power
 
     @classmethod
-    def of(cls, X: Any, labels: Any, sample_weight: Any = None) -> "Scatter":
+    def of(cls, X: Any, labels: Any, sample_weight: Any = None) -> Scatter:
         rows = any_rows(X)
         labelling = Labelling.of(labels, rows.shape[0], sample_weight)
         if not is_sparse(rows):
@@ -36,7 +36,7 @@ class Scatter(NamedTuple):
         return cls.about_means(near_origin(rescaled(rows, exponent)), labelling)._replace(exponent=exponent)
 
     @classmethod
-    def about_means(cls, rows: Any, labelling: Labelling) -> "Scatter":
+    def about_means(cls, rows: Any, labelling: Labelling) -> Scatter:
         means = cluster_means(rows, labelling.weights, labelling.codes, len(labelling.names))
         return cls(labelling, means, squared_errors(rows, means, labelling.codes.astype(np.int32)))
 

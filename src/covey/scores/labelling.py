@@ -17,14 +17,14 @@ class Labelling(NamedTuple):
     unit: float  # the weight of one copy of a row
 
     @classmethod
-    def of(cls, labels: Any, count: int, sample_weight: Any = None) -> "Labelling":
+    def of(cls, labels: Any, count: int, sample_weight: Any = None) -> Labelling:
         names, codes = encode(labels, count)
         weights = as_weights(sample_weight, count)
         exponent = max(safe_exponent(weights.max()), -1000)
         weights = rescaled(weights, exponent)
         return cls(names, codes, weights, np.bincount(codes, weights), 2.0**-exponent)
 
-    def take(self, picks: np.ndarray) -> "Labelling":
+    def take(self, picks: np.ndarray) -> Labelling:
         codes, weights = self.codes[picks], read_only(self.weights[picks])
         return self._replace(codes=codes, weights=weights, sizes=np.bincount(codes, weights, len(self.names)))
 
@@ -32,7 +32,7 @@ class Labelling(NamedTuple):
         """The number of rows that the weights stand for, and at least those that have any."""
         return max(float(self.sizes.sum()) / self.unit, float(np.count_nonzero(self.weights)))
 
-    def scorable(self) -> "Labelling":
+    def scorable(self) -> Labelling:
         """Refuse one cluster, and a cluster for each row, in scikit-learn's words."""
         if not 1 < (clusters := np.count_nonzero(self.sizes)) < self.copies():
             raise ValueError(f"Number of labels is {clusters}. Valid values are 2 to n_samples - 1 (inclusive)")

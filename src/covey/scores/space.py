@@ -23,7 +23,7 @@ class Space(NamedTuple):
     parameters: dict[str, Any]
 
     @classmethod
-    def of(cls, rows: Any, metric: Any, parameters: dict[str, Any], labelling: Labelling) -> "Space":
+    def of(cls, rows: Any, metric: Any, parameters: dict[str, Any], labelling: Labelling) -> Space:
         if not (isinstance(metric, str) or callable(metric)):
             raise ValueError(f"metric must be a name or a function of two rows, not {metric!r}")
         name = ALIASES.get(metric, metric) if isinstance(metric, str) else None
@@ -42,7 +42,7 @@ class Space(NamedTuple):
     def tiled(self) -> bool:
         return isinstance(self.metric, Metric) and not is_sparse(self.rows)
 
-    def take(self, picks: np.ndarray) -> "Space":
+    def take(self, picks: np.ndarray) -> Space:
         square = self.metric == "precomputed"
         return self._replace(rows=self.rows[np.ix_(picks, picks)] if square else take_rows(self.rows, picks))
 

@@ -40,7 +40,7 @@ class Meeting(NamedTuple):
     kept: np.float32 | None = None  # the share of two coarse rows' norms that a lower bound can count on
 
     @classmethod
-    def of(cls, rows: np.ndarray, labelling: Labelling, metric: Metric) -> "Meeting":
+    def of(cls, rows: np.ndarray, labelling: Labelling, metric: Metric) -> Meeting:
         """The rows are in the order of their clusters."""
         height = round_up(min(max(2**16 // rows.shape[1], 1), _TALLEST), LANES)
         starts = labelling.codes.searchsorted(np.arange(len(labelling.names) + 1))
@@ -48,7 +48,7 @@ class Meeting(NamedTuple):
         shares = np.append(labelling.weights / labelling.sizes[labelling.codes], np.zeros(TILE_ROWS))
         return cls(Strips(rows, shares, np.append(firsts, len(rows)), labelling.codes[firsts], starts), metric)
 
-    def from_below(self, lens: Lens) -> "Meeting":
+    def from_below(self, lens: Lens) -> Meeting:
         """Lower bounds on Euclidean means as the lens sees them, from int16 products, in a quarter of the time."""
         rows = self.strips.rows
         shares = (self.strips.shares * (1 - _SUM_SLACK)).astype(np.float32)

@@ -13,7 +13,7 @@ from covey.selection.columns import spread_ties
 from covey.selection.geometry import Corridors, axes_by_variance, main_axes
 from covey.selection.valleys import valley_depth
 
-Apart = Callable[[int, int], bool]
+type Apart = Callable[[int, int], bool]
 
 FEWEST_ROWS = 4  # a smaller cluster is a stray, neither a group nor a bridge between groups
 LINKS = 15

@@ -127,7 +127,7 @@ def _from_pandas(data: Any) -> Frame:
         else cells.astype(object).where(cells.notna().to_numpy(), None).to_numpy()
         for cells in columns
     ]
-    frame = Frame(pl.DataFrame(list(map(_series, names, arrays))), pandas=data)
+    frame = Frame(pl.DataFrame(list(map(_series, names, arrays, strict=True))), pandas=data)
     for name, cells in zip(names, columns, strict=True):
         if cells.dtype.name == "category":
             frame.stored[name] = "category", "stored as one"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from covey.tables.column import Kind, one_spelling
 from covey.tables.dates import look_like_dates, look_like_hours
 
-Verdict = tuple[Kind, str]
+type Verdict = tuple[Kind, str]
 
 ID_WORDS = {"id", "uid", "uuid", "guid", "identifier", "zip", "zipcode", "postcode", "plz", "sku", "isbn"}
 # These also end the names of measurements, such as "children number" and "price index".

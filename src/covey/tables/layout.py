@@ -135,7 +135,7 @@ def _find_remarks(words: Mask, is_number: Mask, numeric: Mask, filled: NDArray[n
     if not bare.any():
         return remarks
     units, others = words[numeric, :2].sum(axis=0), words[~numeric, :2].sum(axis=0)
-    mostly_units = (units > others) | (2 * units > max(numeric.sum(), 2))
+    mostly_units = (units > others) | (2 * units > max(int(numeric.sum()), 2))
     remarks[:2] = np.logical_and.accumulate(bare[:2] & mostly_units)
     lone = bare & (filled == 1) & words[(words | is_number).any(axis=1).argmax()]
     if 2 * numeric.sum() > max(len(numeric), 2):

@@ -37,7 +37,7 @@ _COMMA = rf"^[+-]?(?:(?:[0-9]*,)?[0-9]+{_EXPONENT}?|[1-9][0-9]?[0-9]?(?:\.[0-9]{
 POINT, COMMA = -1, 1  # the way that a column leans; 0 if its cells do not tell
 TOP_ROWS = 200
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Settled:
     scales: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @classmethod
-    def from_data(cls, data: Any) -> "Settled":
+    def from_data(cls, data: Any) -> Settled:
         try:
             settled = cls(**(data or {}))
             texts = [*settled.kinds, *settled.units.values()]
@@ -48,7 +48,7 @@ class Settled:
                 and settled.decimal in (None, ".", ",")
             ):
                 return settled
-        except (TypeError, AttributeError):
+        except TypeError, AttributeError:
             pass
         raise InputError("The model's record of how its table was read is damaged.")
 

@@ -21,7 +21,7 @@ TIME_FORMATS = {
 }
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 
-Rows = Sequence[Sequence[Any]]
+type Rows = Sequence[Sequence[Any]]
 
 
 class Sheet:

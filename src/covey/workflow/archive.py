@@ -15,7 +15,7 @@ MOST_BYTES, MOST_JSON_BYTES = 2**30, 2**26
 # What zipfile, json and NumPy's header parser raise on bad bytes. RuntimeError covers passwords and deep nesting.
 DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, TypeError, OverflowError, SyntaxError, TokenError)
 
-Arrays = dict[str, np.ndarray]
+type Arrays = dict[str, np.ndarray]
 
 
 def write_archive(path: Path, data: dict[str, Any], arrays: Arrays) -> None:

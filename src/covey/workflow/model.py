@@ -168,7 +168,7 @@ def build_model(
     table: Table,
     recipe: Recipe,
     features: Features,
-    partition: "Partition",
+    partition: Partition,
     explanation: dict[str, Any],
     outliers: OutlierModel,
     flagged: np.ndarray,

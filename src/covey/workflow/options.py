@@ -68,7 +68,7 @@ class Options:
         self.for_preparing()
 
     @classmethod
-    def named(cls, **options: Any) -> "Options":
+    def named(cls, **options: Any) -> Options:
         known = [item.name for item in fields(cls)]
         for name in options.keys() - known:
             hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(name, known, 1))

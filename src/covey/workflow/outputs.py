@@ -13,7 +13,7 @@ from covey.tables.source import InputError
 RESULTS = ["summary.json", "clusters.csv", "model.covey", "report.html"]
 RESULTS += [f"labelled.{suffix}" for suffix in ("csv", "tsv", "xlsx", "parquet")]
 
-Writer = Callable[[Path], object]
+type Writer = Callable[[Path], object]
 
 
 def write_folder(

@@ -22,7 +22,7 @@ from covey.workflow.placing import nearest_prototypes
 
 SET_ASIDE = -1
 
-Cuts = Mapping[str, np.ndarray]  # by output column: "cluster", and one for each level
+type Cuts = Mapping[str, np.ndarray]  # by output column: "cluster", and one for each level
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ class Partition:
         leaves[fitted] = own
         return self.estimator.tree_, leaves
 
-    def noting(self, note: str) -> "Partition":
+    def noting(self, note: str) -> Partition:
         return replace(self, notes=[*self.notes, note])
 
-    def numbered(self, name: str, labels: np.ndarray) -> "Partition":
+    def numbered(self, name: str, labels: np.ndarray) -> Partition:
         """With the same clusters in this column under other numbers."""
         numbers = np.full(max(self.cuts[name].max(), self.tags[name].max()) + 1, SET_ASIDE)
         numbers[self.cuts[name][labels >= 0]] = labels[labels >= 0]

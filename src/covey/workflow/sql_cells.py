@@ -12,7 +12,7 @@ from covey.tables.numbers import LIMIT_SIGNS, MAGNITUDES
 from covey.tables.source import InputError
 from covey.tables.units import factors_into
 
-Stage = dict[str, str]  # expressions by alias
+type Stage = dict[str, str]  # expressions by alias
 
 TERMS_IN_A_RUN = 50  # A sum is as deep as it is long, unless it is bracketed.
 NESTED_CALLS = 8  # SQLite's parser overflows at about 30.

@@ -58,7 +58,7 @@ class Part:
         return answer
 
     def _build(self, state: State, coming: State) -> Shard:
-        rows, weights = map(rescaled, (self.rows, self._weights()), state.exponents)
+        rows, weights = map(rescaled, (self.rows, self._weights()), state.exponents, strict=True)
         shard = Shard(rows, weights, search_for(rows, 1 if coming.centres is None else len(coming.centres)))
         if state.centres is not None:
             shard.start(state.centres.copy())

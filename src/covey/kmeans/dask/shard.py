@@ -87,7 +87,7 @@ class _Survey(NamedTuple):
     central_rows: np.ndarray
     least_errors: np.ndarray
 
-    def plus(self, later: "_Survey") -> "_Survey":
+    def plus(self, later: _Survey) -> _Survey:
         rows = np.where(later.least_errors < self.least_errors, later.central_rows, self.central_rows)
         return _Survey(self.sse + later.sse, rows, np.minimum(self.least_errors, later.least_errors))
 

@@ -24,7 +24,7 @@ SAMPLE = 5_000  # rows on which columns are compared
 PCA_SAMPLE = 50_000
 INDICATOR_CELLS, FEWEST_CATEGORIES = 40_000_000, 5  # A long table keeps fewer categories, to bound its memory.
 
-Fitted = dict[str, tuple[Step, str]]  # by column: its step, and what that does in words
+type Fitted = dict[str, tuple[Step, str]]  # by column: its step, and what that does in words
 
 
 def fit_recipe(columns: Sequence[Column], options: PrepareOptions | None = None) -> Recipe:

@@ -22,9 +22,9 @@ class Features:
     categorical: np.ndarray  # [source column]
     is_text: bool  # whether all source columns are text
     unseen: dict[str, int]  # by column, the cells whose category is rare or new
-    before_pca: "Features | None" = None  # After PCA each component is a source column; this still has the table's.
+    before_pca: Features | None = None  # After PCA each component is a source column; this still has the table's.
 
-    def refilled(self, labels: np.ndarray) -> "Features":
+    def refilled(self, labels: np.ndarray) -> Features:
         """With each gap at the mean of the cells observed in its row's cluster. Negative labels keep their fills."""
         if self.observed is None:
             return self

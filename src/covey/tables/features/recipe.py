@@ -99,7 +99,7 @@ class Recipe:
         return vars(self) | {"steps": steps, "projection": self.projection is not None}, arrays
 
     @classmethod
-    def from_data(cls, data: dict[str, Any], arrays: dict[str, np.ndarray]) -> "Recipe":
+    def from_data(cls, data: dict[str, Any], arrays: dict[str, np.ndarray]) -> Recipe:
         """The reverse of `to_data`, for data that may be damaged. Nothing is run, opened or fetched."""
         with refusing_damage("The model's recipe is damaged", "missing or unknown"):
             steps = [STEPS[step["kind"]].from_data(step, f"step_{n}", arrays) for n, step in enumerate(data["steps"])]

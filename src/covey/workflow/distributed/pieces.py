@@ -69,7 +69,7 @@ class TextLines(NamedTuple):
         return cells.slice(self.skipped).rename(dict(zip(cells.columns, self.names, strict=True)))
 
 
-Piece = Whole | ParquetRows | ArrayRows | TextLines
+type Piece = Whole | ParquetRows | ArrayRows | TextLines
 
 
 class Survey(NamedTuple):

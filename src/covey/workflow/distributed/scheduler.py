@@ -30,7 +30,7 @@ def connected(address: str) -> Iterator[None]:
         target = stack.enter_context(local_cluster()) if address == "local" else address
         try:
             client = stack.enter_context(Client(target, timeout=60 if address == "local" else PATIENCE))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             raise InputError(f"No Dask scheduler answers at {address}. Give tcp://HOST:PORT, or local.") from None
         try:
             client.wait_for_workers(1, PATIENCE)

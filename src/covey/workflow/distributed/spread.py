@@ -54,7 +54,7 @@ class Spread(NamedTuple):
     def height(self) -> int:
         return int(self.starts[-1])
 
-    def settled_as(self, settled: dict[str, Any]) -> "Spread":
+    def settled_as(self, settled: dict[str, Any]) -> Spread:
         """With every piece typed by these decisions."""
         options = replace(self.reader.options, kinds={}, settled=settled)
         return self._replace(reader=self.reader._replace(options=options))

@@ -29,7 +29,7 @@ from covey.workflow.partition import SET_ASIDE, Partition, without_records
 from covey.workflow.placing import nearest_prototypes, take
 from covey.workflow.steps import Plan, conclude, make_plan
 
-Summary = dict[str, Any]
+type Summary = dict[str, Any]
 
 
 class _Hierarchy(NamedTuple):

@@ -47,7 +47,7 @@ class Tally(NamedTuple):
     worst: list[tuple[float, int]]  # minus the score, and the row, of the top outliers
     notes: list[str]
 
-    def plus(self, later: "Tally") -> "Tally":
+    def plus(self, later: Tally) -> Tally:
         return Tally(
             self.sizes + later.sizes,
             self.fitted + later.fitted,
@@ -65,7 +65,7 @@ class Tally(NamedTuple):
         """About each cluster's mean, given the prototypes and their clusters."""
         shifts, labels = self.offsets / self.sizes[:, None], clusters.astype(np.int32)
         means, weights = read_only(points + shifts), read_only(self.sizes.astype(float))
-        between = squared_errors(means, cluster_means(means, weights, labels, labels.max() + 1), labels)
+        between = squared_errors(means, cluster_means(means, weights, labels, int(labels.max()) + 1), labels)
         return max(float((self.squares + weights * (between - np.square(shifts).sum(axis=1))).sum()), 0)
 
 

@@ -22,7 +22,7 @@ class Written(NamedTuple):
     unseen: Counter[str]
     notes: list[str]
 
-    def plus(self, later: "Written") -> "Written":
+    def plus(self, later: Written) -> Written:
         counts = pl.concat([self.counts, later.counts]).group_by("cluster").sum()
         return Written(counts, self.unseen + later.unseen, (self.notes + later.notes)[:MOST_NOTES])
 
