@@ -28,7 +28,8 @@ SETS = [
 
 def races() -> Iterator[Race]:
     for folder, name, k, target in SETS:
-        yield Race(f"Default fit, {name}, k={k}", target, partial(race, partial(public, name, folder=folder), k))
+        rows = partial(public, name, folder=folder)
+        yield Race(f"Default fit, {name}, k={k}", target, partial(race, rows, k, seeds=10))
     yield Race("Default fit, iris, k=3", 2, partial(race, lambda: load_iris().data, 3))
     yield Race("Default fit, 1,000 x 4, k=5", 2, partial(race, partial(overlapping, 1000, 4, 5), 5))
     yield Race("Default against one run, iris, k=3", None, partial(race, lambda: load_iris().data, 3, ONE_RUN))

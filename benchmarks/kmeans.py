@@ -58,8 +58,8 @@ def races() -> Iterator[Race]:
         rows, shape = partial(overlapping, count, columns, k, "float32"), f"{count:,} x {columns:,} float32, k={k}"
         yield Race(f"Lloyd, {shape}", 2, partial(lloyd, rows, k))
         yield Race(f"Predict, {shape}", 2, partial(predict, rows, k, _predicting_peers))
-        if columns >= 384:
-            yield Race(f"Predict against one read, {shape}", 0.7, partial(predict, rows, k, _one_read))
+    wide = partial(overlapping, 10_000, 1536, 4, "float32")
+    yield Race("Predict against one read, 10,000 x 1,536 float32, k=4", 0.7, partial(predict, wide, 4, _one_read))
     for count, columns, k in (10_000_000, 4, 10), (100_000, 32, 4096):
         rows, shape = partial(overlapping, count, columns, k, "float32"), f"{count:,} x {columns} float32, k={k:,}"
         yield Race(f"Lloyd, {shape}", 2, partial(lloyd, rows, k, iterations=10))
@@ -75,9 +75,9 @@ def races() -> Iterator[Race]:
     for name, rows in ("bbc_news", news), ("100,000 x 100", scattered):
         for method in "predict", "score":
             yield Race(f"{method.title()}, {name} sparse, k=8", 2, partial(measure, rows, 8, method))
-    yield Race("Embeddings, sentences, k=256", 2, partial(embeddings, sentences, 256))
+    yield Race("Embeddings, sentences, k=256", 2, partial(embeddings, sentences, 256, seeds=10))
     generated = partial(overlapping, 50_000, 768, 512, "float32")
-    yield Race("Embeddings, 50,000 x 768 float32, k=512", 2, partial(embeddings, generated, 512))
+    yield Race("Embeddings, 50,000 x 768 float32, k=512", 2, partial(embeddings, generated, 512, seeds=1))
     yield Race("Small fit, 1,000 x 4 float64, k=5", 1.5, small_fit)
 
 
@@ -137,14 +137,26 @@ def measure(rows: Callable[[], Any], k: int, method: str) -> Result:
     return compete(partial(getattr(ours, method), X), {"scikit-learn": partial(getattr(peer, method), X)}, check)
 
 
-def embeddings(rows: Rows, k: int) -> Result:
+def embeddings(rows: Rows, k: int, seeds: int) -> Result:
     X = rows()
-    if not (peers := _pruning_peers(X, k)):
+    if not (peers := _pruning_peers(X, k, seeds)):
         raise Skipped("neither superkmeans nor faiss is installed")
-    goal = min(_sse(X, peer()) for peer in peers.values())
-    model = covey.KMeans(k, init="random", n_init=1, relocate=0, trace=True, random_state=0)
-    needed = 1 + sum(step.sse > goal for step in model.fit(X).trace_[1:])
-    return compete(partial(model.set_params(max_iter=needed, trace=False).fit, X), peers, partial(_check_fit, X, 0))
+
+    def fits(iterations: int) -> list[Any]:
+        model = partial(covey.KMeans, k, relocate=0, max_iter=iterations)
+        return [model(random_state=seed).fit(X) for seed in range(seeds)]
+
+    def mean_sse(runs: list[np.ndarray]) -> float:
+        return np.mean([_sse(X, centres) for centres in runs])
+
+    def check(models: list[Any], theirs: dict[str, list[np.ndarray]]) -> str:
+        (labels,) = {_check_labels(X, model.cluster_centers_, model.labels_) for model in models}
+        ours = mean_sse([model.cluster_centers_ for model in models])
+        return f"{labels}, mean {_compare_sse(ours, list(map(mean_sse, theirs.values())), 0)}, {needed} iterations"
+
+    goal = min(mean_sse(peer()) for peer in peers.values())
+    needed = next((count for count in range(1, 50) if np.mean([fit.inertia_ for fit in fits(count)]) <= goal), 50)
+    return compete(partial(fits, needed), peers, check)
 
 
 def small_fit() -> Result:
@@ -171,28 +183,32 @@ def _faiss_lloyd(X: np.ndarray, start: np.ndarray, iterations: int) -> Contestan
     X, start = np.ascontiguousarray(X, np.float32), start.astype(np.float32)
 
     def fit() -> np.ndarray:
-        model = faiss.Kmeans(X.shape[1], len(start), niter=iterations, max_points_per_centroid=len(X))
+        everything = {"min_points_per_centroid": 1, "max_points_per_centroid": len(X)}
+        model = faiss.Kmeans(X.shape[1], len(start), niter=iterations, **everything)
         model.train(X, init_centroids=start)
         return model.centroids
 
     return fit
 
 
-def _pruning_peers(X: np.ndarray, k: int) -> dict[str, Contestant]:
-    def with_superkmeans() -> np.ndarray:
+def _pruning_peers(X: np.ndarray, k: int, seeds: int) -> dict[str, Contestant]:
+    def with_superkmeans(seed: int) -> np.ndarray:
         from superkmeans import SuperKMeans
 
         everything = {"sampling_fraction": 1.0, "max_points_per_cluster": len(X)}
-        return SuperKMeans(k, X.shape[1], hierarchical=False, n_threads=thread_count(), **everything).train(X)
+        return SuperKMeans(k, X.shape[1], hierarchical=False, n_threads=thread_count(), seed=seed, **everything).train(
+            X
+        )
 
-    def with_faiss() -> np.ndarray:
+    def with_faiss(seed: int) -> np.ndarray:
         import faiss
 
-        model = faiss.SuperKmeans(X.shape[1], k, niter=10, max_points_per_centroid=len(X))
+        model = faiss.SuperKmeans(X.shape[1], k, niter=10, seed=seed, max_points_per_centroid=len(X))
         model.train(X)
         return model.centroids
 
-    return {name: peer for name, peer in [("superkmeans", with_superkmeans), ("faiss", with_faiss)] if find_spec(name)}
+    peers = {"superkmeans": with_superkmeans, "faiss": with_faiss}
+    return {name: lambda peer=peer: list(map(peer, range(seeds))) for name, peer in peers.items() if find_spec(name)}
 
 
 def _predicting_peers(X: np.ndarray, centres: np.ndarray) -> dict[str, Contestant]:

@@ -56,9 +56,7 @@ class Outset(NamedTuple):
 
     @classmethod
     def of(cls, rows: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> Outset:
-        search = search_for(
-            rows, len(centres)
-        )  # the one that Lloyd's algorithm will use: a first fit compiles no other
+        search = search_for(rows, len(centres))  # as Lloyd's algorithm will, so that a first fit compiles no other
         search.assign(centres)
         labels, means = search.labels, cluster_means(rows, weights, search.labels, len(centres))
         errors = squared_errors(rows, means, labels)

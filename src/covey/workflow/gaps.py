@@ -26,9 +26,8 @@ def with_gaps_drawn(features: Features, columns: Sequence[Column], metric: str, 
         return features
     sample = replace(sample, rows=_drawn(sample.rows, observed, random))
     shares = observed.mean(axis=1)
-    kept = (shares >= min(0.5, np.median(shares))) & has_direction(
-        sample.rows, metric
-    )  # The rest are mostly guesswork.
+    kept = shares >= min(0.5, np.median(shares))  # The rest are mostly guesswork.
+    kept &= has_direction(sample.rows, metric)
     return take(sample, kept) if kept.sum() >= FEWEST_ROWS else features
 
 
