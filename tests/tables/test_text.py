@@ -47,6 +47,7 @@ def test_texts_without_common_words_are_refused():
 
 @pytest.fixture(scope="module")
 def model_folder():
+    pytest.importorskip("onnxruntime")
     hub = pytest.importorskip("huggingface_hub")
     try:
         return hub.snapshot_download(MODEL, allow_patterns=["onnx/model.onnx", "tokenizer.json"])

@@ -4,17 +4,18 @@ import numpy as np
 
 from covey.compute.checks import read_only
 from covey.compute.duplicates import first_copies
+from covey.compute.rows import take_rows
 from covey.hierarchy.merges import linkage_matrix
 from covey.kmeans.estimator import KMeans
 from covey.kmeans.search import nearest_centres
+from covey.kmeans.seeding import plus_plus
 from covey.kmeans.totals import cluster_means
 from covey.repair.density import links_between, measure_density
 from covey.repair.prominence import merge_pieces
 
 _SAMPLE, _WIDE_SAMPLE, _SAMPLE_VALUES = 2**16, 2**14, 2**20  # finding wide rows' neighbours takes quadratic time
-_SAMPLE_A_PIECE = 16
+_SAMPLE_A_PIECE, _SEEDED_FROM_A_PIECE = 16, 8  # rows
 _PIECES_A_ROOT, _PIECES_A_CLUSTER = 8, 4
-_ITERATIONS = 10  # pieces need only be compact, not optimal
 
 
 def split_and_merge(
@@ -46,7 +47,9 @@ def split_and_merge(
     if (left_out := pieces < 0).any():
         centres = cluster_means(sample, masses, split, int(split.max()) + 1)
         pieces = np.where(left_out, nearest_centres(rows, centres), pieces)
-    numbers = np.unique(pieces, return_index=True)[1].argsort().argsort().astype(np.int32)
+    first_rows = np.full(split.max() + 1, len(rows))
+    np.minimum.at(first_rows, pieces, np.arange(len(rows)))
+    numbers = first_rows.argsort().argsort().astype(np.int32)
     return numbers[pieces], linkage_matrix(*merges.of_rows(numbers))
 
 
@@ -66,8 +69,10 @@ def _default_piece_count(rows: int, clusters: int) -> int:
 
 
 def _split(rows: np.ndarray, weights: np.ndarray, count: int, random: np.random.RandomState) -> np.ndarray:
-    """The piece of each of these distinct rows. No piece is empty."""
+    """The piece of each of these distinct rows. No piece is empty. They need only be compact, so one step serves."""
     if count >= len(rows):
         return np.arange(len(rows), dtype=np.int32)
-    model = KMeans(count, relocate=0, n_local_trials=1, max_iter=_ITERATIONS, random_state=random)
-    return np.unique(model.fit(rows, sample_weight=weights).labels_, return_inverse=True)[1].astype(np.int32)
+    picks, masses = _sample(weights, _SEEDED_FROM_A_PIECE * count, random)
+    seeds = picks[plus_plus(take_rows(rows, picks), masses, count, random, trials=1)]
+    labels = KMeans(count, init=rows[seeds], max_iter=1).fit(rows, sample_weight=weights).labels_
+    return np.unique(labels, return_inverse=True)[1].astype(np.int32)
