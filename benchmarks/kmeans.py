@@ -150,9 +150,9 @@ def embeddings(rows: Rows, k: int, seeds: int) -> Result:
         return np.mean([_sse(X, centres) for centres in runs])
 
     def check(models: list[Any], theirs: dict[str, list[np.ndarray]]) -> str:
-        (labels,) = {_check_labels(X, model.cluster_centers_, model.labels_) for model in models}
-        ours = mean_sse([model.cluster_centers_ for model in models])
-        return f"{labels}, mean {_compare_sse(ours, list(map(mean_sse, theirs.values())), 0)}, {needed} iterations"
+        ours = np.mean([_checked_sse(X, model) for model in models])
+        quality = _compare_sse(ours, list(map(mean_sse, theirs.values())), 0)
+        return f"labels exact, mean {quality}, {needed} iterations"
 
     goal = min(mean_sse(peer()) for peer in peers.values())
     needed = next((count for count in range(1, 50) if np.mean([fit.inertia_ for fit in fits(count)]) <= goal), 50)
@@ -196,9 +196,8 @@ def _pruning_peers(X: np.ndarray, k: int, seeds: int) -> dict[str, Contestant]:
         from superkmeans import SuperKMeans
 
         everything = {"sampling_fraction": 1.0, "max_points_per_cluster": len(X)}
-        return SuperKMeans(k, X.shape[1], hierarchical=False, n_threads=thread_count(), seed=seed, **everything).train(
-            X
-        )
+        model = SuperKMeans(k, X.shape[1], hierarchical=False, n_threads=thread_count(), seed=seed, **everything)
+        return model.train(X)
 
     def with_faiss(seed: int) -> np.ndarray:
         import faiss
@@ -265,10 +264,15 @@ def _compare_sse(ours: float, peers: list[float], allowed: float) -> str:
     return f"SSE {excess:+z.3%}"
 
 
-def _check_fit(X: np.ndarray, allowed: float, model: Any, peers: dict[str, np.ndarray], closest: bool = False) -> str:
-    labels = _check_labels(X, model.cluster_centers_, model.labels_)
+def _checked_sse(X: np.ndarray, model: Any) -> float:
+    """Requires exact labels, and that the model reports this SSE."""
+    _check_labels(X, model.cluster_centers_, model.labels_)
     sse = _errors(X, model.cluster_centers_, model.labels_).sum()
     require(np.isclose(model.inertia_, sse, 1e-9, 0), f"SSE is {sse}, but is reported as {model.inertia_}")
-    theirs = [_sse(X, centres) for centres in peers.values()]
+    return sse
+
+
+def _check_fit(X: np.ndarray, allowed: float, model: Any, peers: dict[str, np.ndarray], closest: bool = False) -> str:
+    sse, theirs = _checked_sse(X, model), [_sse(X, centres) for centres in peers.values()]
     quality = _compare_sse(sse, [min(theirs, key=lambda each: abs(each - sse))] if closest else theirs, allowed)
-    return f"{labels}, {quality}, {model.n_iter_} iterations"
+    return f"labels exact, {quality}, {model.n_iter_} iterations"
