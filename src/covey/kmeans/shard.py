@@ -14,7 +14,7 @@ from covey.compute.rows import dense_rows
 from covey.kmeans.search import Search
 from covey.kmeans.totals import Sums, Totals
 
-type Claim = Callable[["Shard"], np.ndarray]  # picks rows by their values, so that it can be sent to wherever they are
+type Claim = Callable[[Shard], np.ndarray]  # picks rows by their values, so that it can be sent to wherever they are
 
 
 class WorstRow(NamedTuple):

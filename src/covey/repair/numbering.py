@@ -24,10 +24,15 @@ def renumber(labels: Any) -> np.ndarray:
     [1, 0, 0, -1, 2]
     """
     names, codes = encode(as_numbers(labels))
-    firsts = np.full(len(names), len(codes))
-    np.minimum.at(firsts, codes, np.arange(len(codes)))
-    ranks = np.argsort(np.lexsort((firsts, -np.bincount(codes), names == OUTLIER)))
+    ranks = np.argsort(np.lexsort((first_rows(codes, len(names)), -np.bincount(codes), names == OUTLIER)))
     return np.where(names == OUTLIER, OUTLIER, ranks)[codes]
+
+
+def first_rows(codes: np.ndarray, count: int) -> np.ndarray:
+    """Where each code below `count` first appears. `np.unique` would sort all the rows to tell."""
+    firsts = np.full(count, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    return firsts
 
 
 def match(labels: Any, earlier: Any, *, X: Any = None, X_earlier: Any = None) -> np.ndarray:

@@ -11,6 +11,7 @@ from covey.kmeans.search import nearest_centres
 from covey.kmeans.seeding import plus_plus
 from covey.kmeans.totals import cluster_means
 from covey.repair.density import links_between, measure_density
+from covey.repair.numbering import first_rows
 from covey.repair.prominence import merge_pieces
 
 _SAMPLE, _WIDE_SAMPLE, _SAMPLE_VALUES = 2**16, 2**14, 2**20  # finding wide rows' neighbours takes quadratic time
@@ -47,9 +48,7 @@ def split_and_merge(
     if (left_out := pieces < 0).any():
         centres = cluster_means(sample, masses, split, int(split.max()) + 1)
         pieces = np.where(left_out, nearest_centres(rows, centres), pieces)
-    first_rows = np.full(split.max() + 1, len(rows))
-    np.minimum.at(first_rows, pieces, np.arange(len(rows)))
-    numbers = first_rows.argsort().argsort().astype(np.int32)
+    numbers = first_rows(pieces, int(split.max()) + 1).argsort().argsort().astype(np.int32)
     return numbers[pieces], linkage_matrix(*merges.of_rows(numbers))
 
 
